@@ -1,0 +1,1 @@
+"""Quality control and least-squares totals."""

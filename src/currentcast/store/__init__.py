@@ -1,0 +1,1 @@
+"""Write-once Zarr partitions under a JSON manifest."""

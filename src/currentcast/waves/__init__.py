@@ -1,0 +1,1 @@
+"""Wave height between buoys."""

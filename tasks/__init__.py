@@ -1,0 +1,1 @@
+"""Prefect tasks: load, compute on Dask, publish."""
