@@ -1,0 +1,51 @@
+"""Settings for what a file cannot tell about itself."""
+
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, field_validator
+
+from currentcast.section import Section, UtcTime
+
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=360)]
+
+
+class ReadOptions(Section):
+    """Each setting fills a gap in a file; none overrides what the file states."""
+
+    time_origin: UtcTime | None = Field(
+        None, description="When time zero is, for files whose time has no origin (CROCO)."
+    )
+    day_first: bool | None = Field(
+        None, description="Whether 01/02/2024 is 1 February, for tables whose dates do not tell."
+    )
+    time_zone: str | None = Field(
+        None, description="Zone of a table's times that state none, e.g. 'Europe/Zagreb'; else UTC."
+    )
+    speed_unit: str | None = Field(
+        None, description="Unit of speeds that state none, e.g. 'cm/s' or 'knots'; else m/s."
+    )
+    direction: Literal["to", "from"] | None = Field(
+        None,
+        description="Sense of directions that state none; else currents go to, wind comes from.",
+    )
+    position: tuple[Latitude, Longitude] | None = Field(
+        None, description="[lat, lon] of a station whose file holds no position."
+    )
+    grid_file: str | None = Field(
+        None, description="ROMS or CROCO grid file, for output without positions, angle or masks."
+    )
+    variables: tuple[str, str] | None = Field(
+        None, description="Names of the east and north components, where they are not recognised."
+    )
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None:
+            try:
+                ZoneInfo(name)
+            except (ZoneInfoNotFoundError, OSError, ValueError):
+                raise ValueError(f"'{name}' is no time zone name like 'Europe/Zagreb'") from None
+        return name

@@ -1,0 +1,25 @@
+"""The QARTOD flag scale."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PASS, NOT_EVALUATED, SUSPECT, FAIL, MISSING = 1, 2, 3, 4, 9
+
+CF_ATTRIBUTES = {
+    "flag_values": [PASS, NOT_EVALUATED, SUSPECT, FAIL, MISSING],
+    "flag_meanings": "pass not_evaluated suspect fail missing",
+}
+
+Flags = NDArray[np.int8]
+
+
+def grade(evaluated: ArrayLike, *, fail: ArrayLike, suspect: ArrayLike = False) -> Flags:
+    """Turn the outcomes of one test into flags."""
+    graded = np.where(fail, np.int8(FAIL), np.where(suspect, np.int8(SUSPECT), np.int8(PASS)))
+    return np.where(evaluated, graded, np.int8(NOT_EVALUATED))
+
+
+def overall(flags: Flags) -> Flags:
+    """The worst flag along the first axis, among the tests that ran."""
+    worst = (flags * (flags != NOT_EVALUATED)).max(axis=0)
+    return np.where(worst == 0, np.int8(NOT_EVALUATED), worst)
