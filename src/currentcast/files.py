@@ -1,0 +1,73 @@
+"""Safe writes to a folder or an object store, and URLs that are fit to show."""
+
+import os
+import re
+from base64 import b64encode
+from hashlib import md5
+from mimetypes import guess_type
+from pathlib import Path
+from uuid import uuid4
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+_SECRET = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")
+
+
+def redact(text: object) -> str:
+    """Drop the credentials and query strings of any URLs in the text."""
+    return _SECRET.sub("", str(text))
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """Write a local file through to the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a local folder survive a power cut."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def write_atomically(url: str | Path, data: bytes) -> None:
+    """Replace a file so that a reader sees the old content or the new, never a part."""
+    fs, path = fsspec.url_to_fs(str(url))
+    if not isinstance(fs, LocalFileSystem):
+        put_object(fs, path, data)
+        return
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{uuid4().hex[:16]}.draft")
+    try:
+        write_durably(draft, data)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def put_object(fs: fsspec.AbstractFileSystem, path: str, data: bytes, **conditions: str) -> None:
+    """Upload one object whole, with the content type that a browser needs."""
+    if "s3" not in fs.protocol:
+        fs.pipe_file(path, data)
+        return
+    bucket, key, _ = fs.split_path(path)
+    kind = guess_type(key)[0] or "application/octet-stream"
+    fs.call_s3(
+        "put_object",
+        Bucket=bucket,
+        Key=key,
+        Body=data,
+        ContentType=kind,
+        # Without it some servers keep an empty object when a client dies mid-request.
+        ContentMD5=b64encode(md5(data, usedforsecurity=False).digest()).decode(),
+        **conditions,
+    )
+    fs.invalidate_cache(path)

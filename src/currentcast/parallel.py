@@ -1,0 +1,77 @@
+"""Where Dask runs: in this process, on this machine's cores, or on the region's cluster."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import dask
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+
+from currentcast.config import Dask
+from currentcast.errors import CurrentcastError
+from currentcast.files import redact
+from currentcast.progress import progress
+
+T = TypeVar("T")
+# Starting worker processes costs about this much, so smaller jobs stay in the caller's.
+WORTH_PROCESSES_S = 5
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+
+
+@contextmanager
+def scheduler(settings: Dask, *, seconds: float) -> Iterator[dict[str, Any]]:
+    """Dask configuration for a job that would take about `seconds` on one core."""
+    workers = settings.workers or CPU_COUNT
+    if settings.address:
+        from distributed import Client
+
+        try:
+            client = Client(settings.address, set_as_default=False, timeout=20)
+        except OSError:
+            address = redact(settings.address)
+            raise CurrentcastError(f"no Dask scheduler answers at {address}") from None
+        with client:
+            yield {"scheduler": client}
+    elif seconds < WORTH_PROCESSES_S or workers == 1:
+        yield {"scheduler": "synchronous"}
+    else:
+        # Unlike multiprocessing, loky does not run the user's script again in each worker.
+        from loky import get_reusable_executor
+
+        pool = get_reusable_executor(workers, timeout=30, env=_ONE_THREAD, initializer=_with_parent)
+        yield {"scheduler": pool}
+
+
+def _with_parent() -> None:
+    """End this worker when its parent is killed, so that it holds no lock and no memory."""
+    import os
+    import time
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def spread(
+    jobs: Sequence[Callable[[], T]], settings: Dask, *, seconds: float, label: str
+) -> list[T]:
+    """Run picklable jobs as Dask tasks and return their results in order."""
+    if not jobs:
+        return []
+    tasks = [dask.delayed(job, name=label.replace(" ", "-"), pure=False)() for job in jobs]
+    with scheduler(settings, seconds=seconds) as config, progress(label, len(jobs)) as advance:
+        where = config["scheduler"]
+        if not settings.address:
+            counter = Callback(posttask=lambda *_: advance())._callback
+            return list(dask.compute(*tasks, scheduler=where, callbacks=[counter]))
+        from distributed import as_completed
+
+        futures = where.compute(tasks)
+        for _ in as_completed(futures, loop=where.loop):
+            advance()
+        return where.gather(futures)

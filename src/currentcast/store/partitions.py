@@ -1,0 +1,115 @@
+"""Write-once partitions: each a complete CF Zarr v3 store that `xarray.open_zarr` opens."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import xarray as xr
+from cachetools import LRUCache
+from zarr.storage import FsspecStore, MemoryStore
+
+from currentcast.store.manifest import Store
+
+CHUNK_BYTES = 4_000_000
+_TIME = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian", "dtype": "int64"}
+_CF = {
+    "lat": ("latitude", "degrees_north"),
+    "lon": ("longitude", "degrees_east"),
+    "u": ("surface_eastward_sea_water_velocity", "m s-1"),
+    "v": ("surface_northward_sea_water_velocity", "m s-1"),
+    "u10": ("eastward_wind", "m s-1"),
+    "v10": ("northward_wind", "m s-1"),
+}
+
+# Readers that ignore consolidated metadata find the same in each array.
+warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+
+# A partition never changes, so a copy in memory never goes stale.
+_cache: LRUCache[tuple[str, str, tuple[str, ...] | None], xr.Dataset] = LRUCache(
+    400_000_000, getsizeof=lambda dataset: dataset.nbytes + 100_000
+)
+_cache_lock = threading.Lock()
+
+
+def digest(*parts: object) -> str:
+    """A short fingerprint of arrays and plain values, to tell whether anything changed."""
+    hasher = blake2b(digest_size=8)
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype.kind not in "OUT":
+            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            hasher.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode())
+    return hasher.hexdigest()
+
+
+def _encoding(variable: xr.Variable) -> dict[str, Any]:
+    encoding: dict[str, Any] = dict(_TIME) if variable.dtype.kind == "M" else {}
+    if variable.size and variable.ndim:
+        rows = max(1, CHUNK_BYTES * variable.shape[0] // variable.nbytes)
+        encoding["chunks"] = (min(rows, variable.shape[0]), *variable.shape[1:])
+    return encoding
+
+
+def write_partition(store: Store, product: str, label: str, dataset: xr.Dataset) -> str:
+    """Write a new partition and return its path. It counts once a committed entry names it."""
+    dataset = dataset.drop_encoding().assign_attrs(Conventions="CF-1.8")
+    for name, variable in list(dataset.variables.items()):
+        if variable.dtype.kind == "U":  # fixed-width text has no Zarr v3 specification
+            dataset[name] = variable.astype(object)
+        elif name in _CF:
+            standard_name, units = _CF[str(name)]
+            variable.attrs = {"standard_name": standard_name, "units": units} | variable.attrs
+    objects: dict[str, Any] = {}
+    dataset.to_zarr(
+        MemoryStore(objects),
+        zarr_format=3,
+        consolidated=True,
+        encoding={name: _encoding(variable) for name, variable in dataset.variables.items()},
+    )
+    path = f"{product}/{label}.{uuid4().hex[:16]}.zarr"
+    store.backend.write({f"{path}/{key}": value.to_bytes() for key, value in objects.items()})
+    _remember((store.url, path, None), dataset)
+    return path
+
+
+def open_partition(store: Store, path: str, *, dask: bool = False) -> xr.Dataset:
+    """Open a partition without reading its data."""
+    backend = store.backend
+    where: Any = f"{backend.prefix}/{path}"
+    with backend.explained(f"open {path}"):
+        if backend.remote:
+            options = backend.fs.storage_options
+            where = FsspecStore.from_url(f"s3://{where}", storage_options=options, read_only=True)
+        return xr.open_zarr(
+            where,
+            zarr_format=3,
+            consolidated=True,
+            chunks={} if dask else None,
+            decode_timedelta=False,
+        ).drop_encoding()
+
+
+def read_partition(store: Store, path: str, variables: Sequence[str] | None = None) -> xr.Dataset:
+    """A partition, or some of its variables, in memory. It is shared: do not change it."""
+    key = (store.url, path, None if variables is None else tuple(variables))
+    with _cache_lock:
+        dataset = _cache.get(key, _cache.get((store.url, path, None)))
+    known = dataset is not None
+    if dataset is None:
+        dataset = open_partition(store, path)
+    if variables is not None:
+        dataset = dataset.drop_vars([name for name in dataset.data_vars if name not in variables])
+    if not known:
+        with store.backend.explained(f"read {path}"):
+            _remember(key, dataset.load())
+    return dataset
+
+
+def _remember(key: tuple[str, str, tuple[str, ...] | None], dataset: xr.Dataset) -> None:
+    if _cache.getsizeof(dataset) < _cache.maxsize / 3:
+        with _cache_lock:
+            _cache[key] = dataset
