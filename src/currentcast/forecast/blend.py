@@ -1,0 +1,48 @@
+"""Weights by lead for the experts, learned from their forecasts of held-out time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.forecast.hours import LEADS
+from currentcast.forecast.knobs import K
+
+# What each expert weighs before held-out time has had its say.
+WITH_WIND = {"wind": 0.8, "regimes": 0.5, "unforced": 0.8, "radar": 0.05, "autoregression": 0.15}
+WITHOUT_WIND = {"radar": 0.85, "autoregression": 0.15}
+ALWAYS = {"neighbourhood": 0.9, "cell": 0.9, "axial": 0.5, "gain": 0.5}
+
+
+def prior_weights(names: tuple[str, ...], *, wind: bool) -> NDArray:
+    table = ALWAYS | (WITH_WIND if wind else WITHOUT_WIND)
+    return np.array([table.get(name, 0.0) for name in names])
+
+
+def products(forecasts: NDArray, truth: NDArray, weight: NDArray) -> NDArray:
+    """(lead, n + 1, n + 1) sums of products of n (issue, lead, cell) forecasts and the truth.
+
+    `weight` is (issue, lead). Only measured values count.
+    """
+    seen = np.isfinite(truth)
+    root = (np.sqrt(weight)[..., None] * seen).astype(np.float32)
+    columns = np.concatenate([forecasts, np.where(seen, truth, 0)[None]]) * root
+    pairs = np.ascontiguousarray(columns.transpose(2, 0, 1, 3)).view(np.float32)
+    pairs = pairs.reshape(len(LEADS), len(columns), -1)
+    return (pairs @ pairs.transpose(0, 2, 1)).astype(float)
+
+
+def squared_error(sums: NDArray, weights: NDArray) -> NDArray:
+    """By lead, the summed squared error of the blend with (lead, expert) `weights`."""
+    signed = np.hstack([weights, -np.ones((len(weights), 1))])
+    return np.einsum("li,lij,lj->l", signed, sums, signed).clip(0)
+
+
+def fit_weights(sums: NDArray, prior: NDArray, days: float) -> NDArray:
+    """(lead, expert) weights: least squares, smooth in lead, pulled to `prior` if `days` are few."""
+    error = squared_error(sums, np.tile(prior, (len(LEADS), 1))) + 1e-12
+    near = np.exp(-0.5 * (np.log(LEADS[:, None] / LEADS) / K("lsm", 0.3)) ** 2)
+    near /= near.sum(axis=1, keepdims=True)
+    pooled = np.einsum("lk,kij->lij", near, sums / error[:, None, None])
+    # Errors at short leads are independent from hour to hour, and at long leads only over days.
+    pull = (K("pull", 10) * (LEADS / LEADS[-1]) ** 0.5 / days)[:, None]
+    grams = pooled[:, :-1, :-1] + pull[..., None] * np.eye(len(prior))
+    return np.linalg.solve(grams, (pooled[:, :-1, -1] + pull * prior)[..., None])[..., 0]

@@ -1,0 +1,101 @@
+"""The recent currents, split into the parts that are forecast separately. Every step is causal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.forecast.hours import MISSING, last_seen
+from currentcast.forecast.knobs import K
+from currentcast.forecast.memory import MEMORY_HOURS
+from currentcast.forecast.modes import Modes
+from currentcast.forecast.regression import mean_present, power
+from currentcast.gapfill.gaussian import gaussian_weights, spacing_km, weighted_mean
+
+OLDEST_HOURS = 120  # a field older than this no longer starts a forecast
+PAST_HOURS = MEMORY_HOURS + OLDEST_HOURS
+CARRY_HOURS = 12
+
+
+@dataclass(frozen=True)
+class History:
+    """Hourly series from `first_hour` on. All but `amplitudes` are (hour, cell)."""
+
+    first_hour: int
+    anomalies: NDArray  # measured, less mean and tide
+    amplitudes: NDArray  # (hour, mode)
+    local: tuple[NDArray, ...]  # what the modes leave: shared with neighbours, and the cell's own
+
+    def age(self, issues: NDArray) -> NDArray:
+        """Hours since the radar last gave anything; more than OLDEST_HOURS if that is too long."""
+        rows = issues - self.first_hour
+        last = last_seen(np.isfinite(self.amplitudes[:, 0]))[rows]
+        return np.where(last < 0, OLDEST_HOURS + 1, np.minimum(rows - last, OLDEST_HOURS + 1))
+
+    def windows(self, series: NDArray, ends: NDArray, length: int) -> NDArray:
+        """(window, hour, column) up to the hours `ends`; NaN outside the history."""
+        rows = (ends - self.first_hour)[:, None] + np.arange(1 - length, 1)
+        result = series[np.clip(rows, 0, len(series) - 1)]
+        result[(rows < 0) | (rows >= len(series))] = MISSING
+        return result
+
+    def daily_mean(self, issues: NDArray) -> NDArray:
+        """(issue, cell): the mean anomaly of the last 25 h; NaN for a cell not seen in them."""
+        day = self.windows(self.anomalies, issues, 25)
+        return np.where(np.isfinite(day).any(axis=1), mean_present(day, axis=1), MISSING)
+
+    def liveliness(self, issues: NDArray, usual: NDArray) -> NDArray:
+        """(issue, cell, 2): log ratios of recent `activity` to the `usual` (cell, 2)."""
+        result = np.empty((len(issues), *usual.shape), np.float32)
+        first = max(issues.min() - self.first_hour - 24 * 15, 0)
+        recent = activity(self.anomalies[first : issues.max() - self.first_hour + 1])
+        seen = np.isfinite(recent).astype(np.float32)
+        recent = np.nan_to_num(recent)
+        weights = np.exp(np.arange(1 - 24 * 14, 1) / K("live", 120)).astype(np.float32)
+        for ratio, stop in zip(result, issues - self.first_hour - first + 1, strict=True):
+            span = slice(max(stop - len(weights), 0), stop)
+            total, count = (
+                (weights[span.start - stop :] @ x[span].reshape(stop - span.start, -1)).reshape(
+                    usual.shape
+                )
+                for x in (recent, seen)
+            )
+            ratio[:] = (total / usual + 12) / (count + 12)
+        return np.log(result)
+
+
+def activity(anomalies: NDArray) -> NDArray:
+    """(hour, cell, 2): the size of the anomaly and of its change over the hour."""
+    change = np.diff(anomalies, axis=0, prepend=np.complex64(MISSING))
+    return np.sqrt(np.stack([power(anomalies), power(change)], axis=-1))
+
+
+def split_history(
+    anomalies: NDArray,
+    first_hour: int,
+    modes: Modes,
+    positions: NDArray,
+    cells: NDArray | slice = slice(None),
+) -> History:
+    """Split (hour, cell) anomalies. The series by cell are kept for `cells` only."""
+    amplitudes = modes.amplitudes(anomalies)
+    if anomalies.shape[1] == 1:
+        return History(first_hour, anomalies, amplitudes, ())
+    weights = gaussian_weights(positions, K("near", 1.0) * spacing_km(positions))[cells]
+    remainder = modes.field(amplitudes)
+    np.subtract(anomalies, remainder, out=remainder)
+    shared = weighted_mean(remainder, weights)
+    return History(
+        first_hour, anomalies[:, cells], amplitudes, (shared, remainder[:, cells] - shared)
+    )
+
+
+def carried(series: NDArray) -> NDArray:
+    """Fill (hour, cell) gaps with the last value, fading to zero within CARRY_HOURS."""
+    seen = np.isfinite(series)
+    result = np.where(seen, series, 0)
+    age = np.zeros(series.shape[1], np.float32)
+    for hour in range(1, len(result)):
+        age = (age + 1) * ~seen[hour]
+        result[hour] += result[hour - 1] * (np.float32(0.8) * ((age > 0) & (age < CARRY_HOURS)))
+    return result

@@ -1,0 +1,158 @@
+"""Forecasts by every method at any number of issue times, each from what was known then."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from currentcast.errors import InputError
+from currentcast.forecast.history import CARRY_HOURS, PAST_HOURS, carried, split_history
+from currentcast.forecast.hours import LEADS, hourly, to_hours, to_times
+from currentcast.forecast.methods import METHODS
+from currentcast.forecast.model import Model
+from currentcast.forecast.runs import LONGEST_STEP_HOURS, Runs
+from currentcast.forecast.situation import WIND_WINDOW, Situation
+from currentcast.forecast.uncertainty import conditions
+from currentcast.forecast.wind import WindRuns
+from currentcast.gapfill.gaussian import positions_km
+
+HISTORY_HOURS = int(1 - WIND_WINDOW[0]) + LONGEST_STEP_HOURS
+RADAR_DOWN_HOURS = 12
+RUN_OVERDUE_HOURS = 24
+BASES = (
+    "radar_and_wind",
+    "radar_and_previous_run",
+    "radar_alone",
+    "wind_and_tides",
+    "tides_and_mean",
+)
+_VALUES_AT_ONCE = 20_000
+
+
+def issue(
+    model: Model,
+    totals: xr.Dataset,
+    issue_times: ArrayLike,
+    *,
+    wind: xr.Dataset | None = None,
+    roms: xr.Dataset | None = None,
+    wind_after_hours: float = 4,
+    roms_after_hours: float = 4,
+    methods: Sequence[str] | None = None,
+) -> xr.Dataset:
+    """Forecast leads 1 to 72 h from each issue time. Methods whose input is absent are left out.
+
+    Each forecast sees currents up to and including its hour and the runs known by then,
+    whatever else `totals`, `wind` and `roms` hold.
+    """
+    issues = np.atleast_1d(to_hours(issue_times))
+    wind_runs = roms_runs = None
+    if wind is not None and wind["u"].size and model.wind_modes is not None:
+        wind_runs = WindRuns(wind, wind_after_hours, model.wind_modes)
+    if roms is not None and roms["u"].size:
+        roms_runs = Runs(roms, roms_after_hours)
+    if unknown := sorted(set(methods or ()) - set(METHODS)):
+        raise InputError(f"no forecast method is called {unknown[0]}; use {', '.join(METHODS)}")
+    at_hand = {None: True, "wind": wind_runs is not None, "roms": roms_runs is not None}
+    names = [name for name in methods or METHODS if at_hand[METHODS[name].needs]]
+
+    result = _blank(model, names, issues)
+    out = {name: result[name].values for name in result.data_vars}
+    for rows, now in _situations(model, totals, issues, wind_runs, roms_runs):
+        for place, name in enumerate(names):
+            forecast = model.on_all_cells(METHODS[name].predict(now))
+            out["u"][place, rows], out["v"][place, rows] = forecast.real, forecast.imag
+        for name, values in _particulars(now).items():
+            out[name][rows] = values
+    for name, runs in (("perfect_wind", wind_runs), ("perfect_roms", roms_runs)):
+        ahead = issues[:, None], issues[:, None] + LEADS
+        result.attrs[name] = int(runs is not None and runs.is_measured(runs.find(*ahead)).any())
+    return result
+
+
+def _situations(
+    model: Model, totals: xr.Dataset, issues: NDArray, wind: WindRuns | None, roms: Runs | None
+) -> Iterator[tuple[NDArray, Situation]]:
+    """Batches of issues that fit in memory; those near in time share one history."""
+    order = np.argsort(issues, kind="stable")
+    positions = positions_km(model.lat[model.known], model.lon[model.known])
+    span_hours = max(2_000_000 // len(model.known), PAST_HOURS)
+    spans = (issues[order] - issues[order[:1]]) // span_hours
+    batch = int(np.clip(_VALUES_AT_ONCE // len(model.known), 1, 128))
+    for span in np.unique(spans):
+        rows = order[spans == span]
+        first, last = issues[rows[0]] - PAST_HOURS - CARRY_HOURS, issues[rows[-1]]
+        measured = hourly(totals, first, last, len(model.lat))
+        if len(model.known) < len(model.lat):
+            measured = measured.take(model.known, axis=1)
+        anomalies = measured - model.tides.predict(np.arange(first, last + 1))
+        history = split_history(anomalies, first, model.modes, positions)
+        local = [carried(series) for series in history.local]
+        for part in np.split(rows, range(batch, len(rows), batch)):
+            yield part, Situation(model, issues[part], measured, history, local, wind, roms)
+
+
+def _basis(now: Situation, age: NDArray) -> NDArray:
+    """Index into BASES on (issue, lead)."""
+    previous = np.zeros(now.valid.shape, bool)
+    if now.wind is not None:
+        issues = now.issues[:, None]
+        run_age = now.wind.age_hours(issues, now.wind.find(issues, now.valid))
+        newest = np.where(now.has_wind, run_age, np.inf).min(axis=1, keepdims=True)
+        previous = (run_age > newest) | (run_age >= RUN_OVERDUE_HOURS)
+    radar = (age <= RADAR_DOWN_HOURS)[:, None]
+    return np.where(radar, np.where(now.has_wind, previous, 2), np.where(now.has_wind, 3, 4))
+
+
+def _particulars(now: Situation) -> dict[str, Any]:
+    """What a forecast says beside its currents."""
+    model, history = now.model, now.history
+    age = history.age(now.issues)
+    given = conditions(model.usual_activity, history.liveliness(now.issues, model.usual_activity))
+    state = history.windows(history.amplitudes, now.issues - age, 1)[:, 0]
+    present = now.daily_mean + model.tides.coefficients[0]
+    return {
+        "radius90": model.on_all_cells(model.spread.radius(given, now.has_wind, age)),
+        "unit": now.units,
+        "basis": _basis(now, age),
+        "wind_speed": np.nan if now.weather is None else now.weather.speed,
+        "novelty": model.patterns.distance(present) / model.novelty_limit,
+        "state": state.view(np.float32),
+    }
+
+
+def _blank(model: Model, names: list[str], issues: NDArray) -> xr.Dataset:
+    sizes = {
+        "forecaster": len(names),
+        "issue_time": len(issues),
+        "lead": len(LEADS),
+        "cell": len(model.lat),
+        "component": 2 * len(model.modes.patterns),
+    }
+
+    def variable(dims: str, dtype: type, long_name: str, **attrs: Any) -> xr.Variable:
+        empty: NDArray = np.empty([sizes[dim] for dim in dims.split()], dtype)
+        return xr.Variable(dims.split(), empty, {"long_name": long_name, **attrs})
+
+    field, by_lead, speed = "forecaster issue_time lead cell", "issue_time lead", "m s-1"
+    flags = {"flag_values": list(range(len(BASES))), "flag_meanings": " ".join(BASES)}
+    return xr.Dataset(
+        {
+            "u": variable(field, np.float32, "eastward surface current", units=speed),
+            "v": variable(field, np.float32, "northward surface current", units=speed),
+            "radius90": variable(f"{by_lead} cell", np.float32, "90% error radius", units=speed),
+            "unit": variable(by_lead, np.int16, "best matching unit, -1 if none"),
+            "basis": variable(by_lead, np.int8, "what the forecast rests on", **flags),
+            "wind_speed": variable(by_lead, np.float32, "area-mean wind speed", units=speed),
+            "novelty": variable("issue_time", np.float32, "relative quantization error", units="1"),
+            "state": variable("issue_time component", np.float32, "EOF amplitudes", units=speed),
+        },
+        {
+            "forecaster": np.array(names, object),
+            "issue_time": to_times(issues),
+            "lead": LEADS,
+            **model.cell_coordinates(),
+        },
+    )

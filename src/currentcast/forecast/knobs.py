@@ -1,0 +1,7 @@
+"""Settings under trial."""
+
+KNOBS: dict = {}
+
+
+def K(name, default):  # type: ignore[no-untyped-def]
+    return KNOBS.get(name, default)

@@ -1,0 +1,98 @@
+"""Every forecast method, by name. Each turns a Situation into u + iv on (issue, lead, cell)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.forecast.experts import MODAL
+from currentcast.forecast.history import PAST_HOURS
+from currentcast.forecast.hours import LEADS, MISSING
+from currentcast.forecast.situation import Situation
+
+
+def hybrid(now: Situation) -> NDArray:
+    """Tides, plus the experts' anomalies, blended by lead."""
+    model = now.model
+    reach = np.minimum(LEADS + now.history.age(now.issues)[:, None], LEADS[-1])
+    # Past the end of a run, the wind that it did give still counts, less and less.
+    trust = now.has_wind.astype(np.float32)
+    for lead in range(1, len(LEADS)):
+        trust[:, lead] = np.maximum(trust[:, lead], 0.95 * trust[:, lead - 1])
+    without, with_wind = model.weights[:, reach - 1].astype(np.float32)
+    weights = (without + trust[..., None] * (with_wind - without)).transpose(2, 0, 1)[..., None]
+    result = model.modes.field((weights[: len(MODAL)] * now.modal).sum(axis=0))
+    local = model.experts.by_cell(now.history, now.local, now.issues)
+    for weight, anomaly in zip(weights[len(MODAL) :], local, strict=True):
+        anomaly *= weight
+        result += anomaly
+    result += now.tide
+    return result
+
+
+def som(now: Situation) -> NDArray:
+    """The current pattern of the unit with the nearest wind (Vilibić et al. 2016)."""
+    assert now.model.patterns.joint is not None
+    return now.model.patterns.joint.currents[now.units]
+
+
+def eof_ar(now: Situation) -> NDArray:
+    """Tides, plus an autoregression of EOF amplitudes under wind stress (Frolov et al. 2012)."""
+    return now.tide + now.model.modes.field(now.modal[MODAL.index("autoregression")])
+
+
+def tidal_persistence(now: Situation) -> NDArray:
+    """Tides, plus the mean of what they left over the last 25 h."""
+    return now.tide + np.nan_to_num(now.daily_mean)[:, None]
+
+
+def latest(measured: NDArray, rows: NDArray, otherwise: NDArray) -> NDArray:
+    """(row, cell): each cell's last value up to `rows`, within PAST_HOURS."""
+    result = measured[rows]
+    for values, row in zip(result, rows, strict=True):
+        cells = np.flatnonzero(np.isnan(values))
+        back = measured[max(row - PAST_HOURS, 0) : row + 1, cells][::-1]
+        values[cells] = back[np.isfinite(back).argmax(axis=0), np.arange(len(cells))]
+    return np.where(np.isnan(result), otherwise, result)
+
+
+def persistence(now: Situation) -> NDArray:
+    """The last measured vector, or the mean where there is none."""
+    rows = now.issues - now.history.first_hour
+    return latest(now.measured, rows, now.model.climatology)[:, None]
+
+
+def climatology(now: Situation) -> NDArray:
+    """The mean of the training period."""
+    return now.model.climatology[None, None]
+
+
+def roms(now: Situation) -> NDArray:
+    """The newest known run of the ocean model."""
+    assert now.roms is not None
+    values = now.roms.take(now.roms.find(now.issues[:, None], now.valid))
+    known = now.model.known
+    if values.shape[-1] == len(known) == len(now.model.lat):
+        return values
+    covered = known[known < values.shape[-1]]
+    result = np.full((*now.valid.shape, len(known)), MISSING, np.complex64)
+    result[..., : len(covered)] = values[..., covered]
+    return result
+
+
+@dataclass(frozen=True)
+class Method:
+    predict: Callable[[Situation], NDArray]  # may leave out axes that it is constant along
+    needs: str | None = None  # "wind" or "roms"
+
+
+METHODS = {
+    "hybrid": Method(hybrid),
+    "som": Method(som, needs="wind"),
+    "eof-ar": Method(eof_ar),
+    "tidal-persistence": Method(tidal_persistence),
+    "persistence": Method(persistence),
+    "climatology": Method(climatology),
+    "roms": Method(roms, needs="roms"),
+}

@@ -1,0 +1,53 @@
+"""The radar field as a few complex EOF modes and a local remainder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.forecast.hours import MISSING, spread_evenly
+from currentcast.forecast.knobs import K
+from currentcast.forecast.regression import masked_ridge, mean_present, power
+from currentcast.som.subspace import leading_eofs
+
+
+@dataclass(frozen=True)
+class Modes:
+    patterns: NDArray  # (mode, cell), orthonormal
+    penalty: NDArray  # (mode,): the remainder's variance over the mode's
+
+    def amplitudes(self, anomalies: NDArray) -> NDArray:
+        """(hour, mode) by optimal interpolation from that hour's cells; NaN for an empty hour."""
+        seen = np.isfinite(anomalies).any(axis=1)
+        result = np.full((len(anomalies), len(self.patterns)), MISSING, np.complex64)
+        present = anomalies if seen.all() else anomalies[seen]
+        result[seen] = masked_ridge(self.patterns.T, present.T, self.penalty)
+        return result
+
+    def field(self, amplitudes: NDArray) -> NDArray:
+        """(..., cell) from (..., mode)."""
+        flat = amplitudes.reshape(-1, len(self.patterns)).astype(np.complex64, copy=False)
+        return (flat @ self.patterns).reshape(*amplitudes.shape[:-1], -1)
+
+
+def fit_modes(anomalies: NDArray) -> Modes:
+    """Complex EOFs of gappy (hour, cell) anomalies, by alternating least squares."""
+    cells = anomalies.shape[1]
+    if cells == 1:
+        return Modes(np.ones((1, 1), np.complex64), np.zeros(1, np.float32))
+    coverage = np.isfinite(anomalies).sum(axis=1)
+    rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
+    count = int(np.clip(min(K("modes", 0.65) * cells**0.5, len(rows) / 24), 1, 48))
+    sample = anomalies[spread_evenly(rows, 1500)]
+    seen = np.isfinite(sample)
+    filled = np.where(seen, sample, 0)
+    for _ in range(3):
+        patterns, variance = leading_eofs(filled, count, passes=2)
+        remainder = mean_present(power(sample - filled @ patterns.conj().T @ patterns))
+        # The remainder is smooth in space, so neighbouring cells do not count as independent.
+        penalty = K("oi", 2) * (remainder + 1e-10) / (variance + 1e-10)
+        modes = Modes(patterns, np.maximum(penalty, 1e-4).astype(np.float32))
+        amplitudes = modes.amplitudes(sample)
+        loadings = masked_ridge(amplitudes, sample, (5 * variance + 1e-10).astype(np.float32))
+        filled = np.where(seen, sample, amplitudes @ loadings.T)
+    return modes

@@ -1,0 +1,162 @@
+"""The maps of Vilibić et al. 2016: patterns of currents, and of currents joined with wind."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.errors import NotEnoughData
+from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.knobs import K
+from currentcast.forecast.regression import mean_present, power
+from currentcast.forecast.wind import Weather
+from currentcast.gapfill.gaussian import fill_gaussian
+from currentcast.som.fitting import fit_som, squared_distances
+from currentcast.som.lowpass import HALF_WIDTH_HOURS, lowpass
+from currentcast.som.search import search_shape
+from currentcast.som.subspace import leading_eofs
+
+STEP_HOURS = 3  # low-passed hours in between add nothing
+EXTREME_SHARE = 0.1
+EXTREME_SHAPE = (2, 3)
+
+
+@dataclass(frozen=True)
+class JointMap:
+    currents: NDArray  # (unit, cell)
+    wind: NDArray  # (unit, wind mode)
+    frequency: NDArray
+    regimes: NDArray  # (regime, wind mode): the units, with the windiest split by a second map
+    softness: float
+    usual: NDArray  # (regime,) mean membership
+
+    def units(self, wind: NDArray) -> NDArray:
+        """The unit whose wind is nearest to low-passed (..., wind mode) amplitudes."""
+        return _closeness(wind.astype(complex), self.wind).argmax(axis=-1)
+
+    def memberships(self, wind: NDArray) -> NDArray:
+        """How much more than usual each regime resembles the low-passed wind: (..., regime)."""
+        return _soft_weights(wind, self.regimes, self.softness) - self.usual
+
+
+@dataclass(frozen=True)
+class Patterns:
+    shape: list[int]
+    currents: NDArray  # (unit, cell), from currents alone
+    frequency: NDArray
+    joint: JointMap | None
+
+    def distance(self, states: NDArray) -> NDArray:
+        """The quantization error of (state, cell) currents, as an RMS over the cells present."""
+        return np.sqrt(squared_distances(states, self.currents).min(axis=1))
+
+    def correlation(self) -> dict[str, float] | None:
+        """Complex correlation (Kundu 1976) of each joint pattern with the nearest of currents alone.
+
+        It is the paper's test that wind explains the patterns. One cell always gives 1.
+        """
+        if self.joint is None:
+            return None
+        joint = self.joint.currents
+        alone = self.currents[squared_distances(joint, self.currents).argmin(axis=1)]
+        norm = np.sqrt(power(joint).sum(axis=1) * power(alone).sum(axis=1)) + 1e-20
+        match = np.minimum(np.abs((joint * alone.conj()).sum(axis=1)) / norm, 1)
+        return {"min": float(match.min()), "mean": float(match.mean()), "max": float(match.max())}
+
+
+def _closeness(wind: NDArray, patterns: NDArray) -> NDArray:
+    """Minus the squared distance to each pattern, up to a constant."""
+    pairs = np.ascontiguousarray(wind).view(wind.real.dtype)
+    flat = pairs.reshape(-1, pairs.shape[-1]) @ (2 * _pairs(patterns).T)
+    flat -= power(patterns).sum(axis=1)
+    return flat.reshape(*wind.shape[:-1], -1)
+
+
+def _soft_weights(wind: NDArray, patterns: NDArray, softness: float) -> NDArray:
+    weights = _closeness(wind, patterns)
+    weights -= weights.max(axis=-1, keepdims=True)
+    weights = np.exp(np.maximum(weights / np.float32(softness), -30))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def _pairs(values: NDArray) -> NDArray:
+    return np.ascontiguousarray(values, np.complex64).view(np.float32)
+
+
+def _unpair(values: NDArray) -> NDArray:
+    return np.ascontiguousarray(values, np.float32).view(np.complex64)
+
+
+def smooth_wind(weather: Weather, daily: NDArray) -> NDArray:
+    """The low-passed wind amplitudes of each window; its ends are mirrored for the filter."""
+    wind = (weather.anomalies(daily) + daily.mean(axis=0))[..., : weather.modes]
+    edge = HALF_WIDTH_HOURS
+    return lowpass(np.pad(wind, ((0, 0), (edge, edge), (0, 0)), "reflect"), axis=1)[:, edge:-edge]
+
+
+def _frequency(samples: NDArray, patterns: NDArray) -> tuple[NDArray, NDArray]:
+    units = squared_distances(samples, patterns.astype(np.float32)).argmin(axis=1)
+    return units, np.bincount(units, minlength=len(patterns)) / len(units)
+
+
+def _fit_joint(
+    currents: NDArray, wind: NDArray, scale: float, shape: tuple[int, int], seed: int
+) -> JointMap:
+    samples = np.hstack([currents, wind])
+    patterns = fit_som(samples, shape, seed).patterns
+    units, frequency = _frequency(samples, patterns)
+    split = currents.shape[1]
+    unit_wind = _unpair(patterns[:, split:] / scale)
+
+    windiest = np.argsort(-power(unit_wind).sum(axis=1))
+    extreme = windiest[: np.searchsorted(np.cumsum(frequency[windiest]), EXTREME_SHARE) + 1]
+    stormy = samples[np.isin(units, extreme)]
+    regimes = unit_wind
+    if len(stormy) >= 8 * np.prod(EXTREME_SHAPE) and K("second", 1):
+        finer = fit_som(stormy, EXTREME_SHAPE, seed).patterns[:, split:]
+        regimes = np.vstack([np.delete(unit_wind, extreme, axis=0), _unpair(finer / scale)])
+    winds = _unpair(wind / scale)
+    softness = K("soft", 0.3) * float(winds.var(axis=0).sum()) + 1e-6
+    usual = _soft_weights(winds, regimes, softness).mean(axis=0)
+    return JointMap(_unpair(patterns[:, :split]), unit_wind, frequency, regimes, softness, usual)
+
+
+def fit_patterns(
+    values: NDArray,
+    positions: NDArray,
+    wind: NDArray | None,
+    shape: tuple[int, int] | str,
+    seed: int,
+) -> Patterns:
+    """Fit both maps to hourly (time, cell) currents and low-passed (time, mode) wind, if any."""
+    filled = fill_gaussian(values, positions)
+    smooth = lowpass(filled, step=STEP_HOURS)
+    if np.isfinite(smooth).any(axis=1).sum() < 8:
+        smooth = filled[::STEP_HOURS]  # too gappy to filter anywhere
+    del filled
+    coverage = np.isfinite(smooth).sum(axis=1)
+    if not coverage.any():
+        raise NotEnoughData("the currents are too sparse to find patterns in")
+    rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
+    rows = spread_evenly(rows, max(40_000_000 // values.shape[1], 1000))
+    # A cell that is never seen for long enough keeps its mean in every pattern.
+    unseen = ~np.isfinite(smooth[rows]).any(axis=0)
+    smooth[:, unseen] = mean_present(values[:, unseen], axis=0)
+    currents = _pairs(smooth[rows])
+    anomalies = np.nan_to_num(currents - mean_present(currents, axis=0))
+
+    cue, paired, scale = np.empty((len(rows), 0), np.float32), np.ones(len(rows), bool), 1.0
+    if wind is not None and np.isfinite(wind[rows * STEP_HOURS, 0]).sum() >= 8:
+        paired = np.isfinite(wind[rows * STEP_HOURS, 0])
+        cue = _pairs(wind[rows[paired] * STEP_HOURS])
+        # Wind and currents weigh the same in the joint map, whatever their units and sizes.
+        scale = float(
+            np.sqrt((anomalies.var(axis=0).sum() + 1e-12) / (cue.var(axis=0).sum() + 1e-6))
+        )
+        cue = cue * np.float32(scale)
+    if isinstance(shape, str):
+        scores = anomalies[paired] @ leading_eofs(anomalies, 32, passes=2)[0].T
+        shape = search_shape(scores, cue, seed)
+    alone = fit_som(currents, shape, seed).patterns
+    joint = _fit_joint(currents[paired], cue, scale, shape, seed) if cue.size else None
+    return Patterns([int(n) for n in shape], _unpair(alone), _frequency(currents, alone)[1], joint)

@@ -1,0 +1,97 @@
+"""What wind or ocean-model runs had to say at a given time."""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from currentcast.forecast.hours import MISSING, to_hours, vectors
+
+LONGEST_STEP_HOURS = 24
+EARLIER_RUNS = 4  # how many runs back a hole in the newest is looked up
+_MEASURED = np.iinfo(np.int64).min  # NaT: always known, and used where no run reaches
+
+
+class Runs:
+    """Every run at hourly steps, indexed by valid hour and by when it became known."""
+
+    def __init__(self, runs: xr.Dataset, after_hours: float, values: NDArray | None = None) -> None:
+        """`values` (record, column) takes the place of the runs' own vectors."""
+        self.values = vectors(runs, "record", "point") if values is None else values
+        self.after_seconds = round(after_hours * 3600)
+        present = np.isfinite(self.values)
+        self._covered = present.any(axis=0)
+        hour = to_hours(runs["time"].values)
+        reference = runs["reference_time"].values.astype("datetime64[s]").astype(np.int64)
+        kept = np.flatnonzero(present.any(axis=1))
+        kept = kept[np.lexsort((hour[kept], reference[kept]))]
+        self._references, run = np.unique(reference[kept], return_inverse=True)
+
+        step = np.diff(hour[kept], append=0)
+        step[(np.diff(run, append=-1) != 0) | (step > LONGEST_STEP_HOURS)] = 1
+        source = np.repeat(np.arange(len(kept)), step)
+        offset = np.arange(len(source)) - np.repeat(np.cumsum(step) - step, step)
+        hours = hour[kept][source] + offset
+        order = np.lexsort((run[source], hours))
+        source, offset = source[order], offset[order]
+        # A last, empty entry answers to the index −1.
+        self._hour = np.append(hours[order], _MEASURED)
+        self._run = run[source]
+        self._key = hours[order] * len(self._references) + self._run
+        self._before, self._after = kept[source], kept[source + (offset > 0)]
+        self._share = (offset / step[source]).astype(np.float32)
+        self._reference = np.append(self._references[self._run], _MEASURED)
+
+    def find(self, issue_hours: ArrayLike, hours: NDArray) -> NDArray:
+        """The entry of the newest run known at `issue_hours` that reaches `hours`, or −1."""
+        newest = np.asarray(issue_hours) * 3600 - self.after_seconds
+        known = np.searchsorted(self._references, newest, side="right")
+        entry = np.searchsorted(self._key, hours * len(self._references) + known) - 1
+        return np.where(self._hour[entry] == hours, entry, -1)
+
+    def take(self, entry: NDArray) -> NDArray:
+        """The values (..., column) of entries; earlier runs fill holes, and −1 gives NaN."""
+        result = self._interpolate(entry)
+        for back in range(1, EARLIER_RUNS + 1):
+            holed = (np.isnan(result) & self._covered).any(axis=-1) & (entry >= back)
+            holed[holed] = self._hour[entry[holed] - back] == self._hour[entry[holed]]
+            if not holed.any():
+                break
+            earlier = self._interpolate(entry[holed] - back)
+            result[holed] = np.where(np.isnan(result[holed]), earlier, result[holed])
+        return result
+
+    def table(self) -> NDArray:
+        """`take` of every entry, to be indexed by `find`."""
+        return self.take(np.append(np.arange(len(self._key)), -1))
+
+    def is_measured(self, entry: NDArray) -> NDArray:
+        """Whether entries stand in for a perfect forecast."""
+        return (entry >= 0) & (self._reference[entry] == _MEASURED)
+
+    def age_hours(self, issue_hours: NDArray, entry: NDArray) -> NDArray:
+        """How long each entry's run has been known; 0 where it is no run."""
+        age = issue_hours - self._reference[entry] / 3600 - self.after_seconds / 3600
+        return np.where(self._reference[entry] == _MEASURED, 0, age)
+
+    def _interpolate(self, entry: NDArray) -> NDArray:
+        result = np.full((*entry.shape, self.values.shape[1]), MISSING, self.values.dtype)
+        found = entry[entry >= 0]
+        values = self.values[self._before[found]]
+        between = self._share[found] > 0
+        change = self.values[self._after[found[between]]] - values[between]
+        values[between] += self._share[found[between], None] * change
+        result[entry >= 0] = values
+        return result
+
+
+def known_at(
+    runs: xr.Dataset, issue_time: ArrayLike, times: ArrayLike, after_hours: float
+) -> NDArray:
+    """The best hourly u + iv, on (time, point), that was known at `issue_time`; NaN if none.
+
+    The newest known run that reaches an hour gives it. Data without a reference time give the
+    hours that no run reaches.
+    """
+    index = Runs(runs, after_hours)
+    issue_hours = np.asarray(issue_time, "datetime64[s]").astype(np.int64) / 3600
+    return index.take(index.find(issue_hours, np.atleast_1d(to_hours(times))))

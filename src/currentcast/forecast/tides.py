@@ -1,0 +1,150 @@
+"""The mean and the tides of every cell, in one batched fit on UTide's constituents."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.regression import (
+    masked_grams,
+    mean_present,
+    power,
+    real_times_complex,
+    solve_ridge,
+)
+
+KNOT_HOURS = 720
+YEARS_AHEAD = 19
+_UTIDE_DAY_OF_1970 = 719163
+_CELLS_AT_ONCE = 1024
+from currentcast.forecast.knobs import K
+
+
+@dataclass(frozen=True)
+class Constituents:
+    """Tidal lines with their nodal corrections tabulated, so that forecasting needs no UTide."""
+
+    names: list[str]
+    first_hour: int
+    frequency: NDArray  # cycles an hour
+    nodal: NDArray  # (knot, constituent): amplitude factor and phase at `first_hour`
+
+    def design(self, hours: NDArray) -> NDArray:
+        """(hour, term): a constant, then each constituent's cosine and sine."""
+        elapsed = hours - self.first_hour
+        days, day = np.unique(elapsed // 24, return_inverse=True)
+        place = np.clip((days + 0.5) * 24 / KNOT_HOURS, 0, len(self.nodal) - 1.001)
+        knot, share = place.astype(int), (place % 1)[:, None]
+        daily = self.nodal[knot] * (1 - share) + self.nodal[knot + 1] * share
+        daily = daily * np.exp(48j * np.pi * np.outer(days, self.frequency))
+        within = np.exp(2j * np.pi * np.outer(np.arange(24), self.frequency))
+        waves = daily.astype(np.complex64)[day] * within.astype(np.complex64)[elapsed % 24]
+        pairs = np.ascontiguousarray(waves).view(np.float32)
+        return np.hstack([np.ones((len(hours), 1), np.float32), pairs])
+
+    def subset(self, keep: NDArray) -> "Constituents":
+        names = [name for name, kept in zip(self.names, keep, strict=True) if kept]
+        return replace(self, names=names, frequency=self.frequency[keep], nodal=self.nodal[:, keep])
+
+
+@dataclass(frozen=True)
+class Tides:
+    constituents: Constituents
+    coefficients: NDArray  # (term, cell), u + iv
+
+    def predict(self, hours: NDArray) -> NDArray:
+        """Mean plus tide on (hour, cell)."""
+        return real_times_complex(self.constituents.design(hours), self.coefficients)
+
+
+def resolvable(first_hour: int, last_hour: int, lat: float, rayleigh: float = 1.0) -> Constituents:
+    """The constituents that UTide's decision tree separates in a record of this length."""
+    from utide import ut_constants
+    from utide.harmonics import FUV, linearized_freqs
+
+    table = ut_constants.const
+    span = max(last_hour - first_hour, 1)
+    chosen = np.flatnonzero(table.df >= rayleigh / span)
+    if K("extra", 0) and span > K("extra", 0):
+        have = list(chosen)
+        for i in np.flatnonzero((table.df == 0) & (table.freq > 0.03) & (table.freq < 0.49)):
+            if np.abs(table.freq[have] - table.freq[i]).min() > rayleigh / span:
+                have.append(i)
+        chosen = np.array(sorted(have))
+    elapsed = np.arange(0, span + YEARS_AHEAD * 8766, KNOT_HOURS)
+    days = (first_hour + elapsed) / 24 + _UTIDE_DAY_OF_1970
+    frequency = linearized_freqs(days[0])[chosen]
+    # UTide's latitude factor is singular on the equator.
+    factor, nodal, argument = FUV(days, days[0], chosen, lat or 5.0, [False] * 4)
+    phase = nodal + argument - np.outer(elapsed, frequency)
+    corrections = (factor * np.exp(2j * np.pi * phase)).astype(np.complex64)
+    return Constituents([str(n) for n in table.name[chosen]], first_hour, frequency, corrections)
+
+
+def choose_constituents(
+    values: NDArray, first_hour: int, lat: float
+) -> tuple[Constituents, NDArray]:
+    """The constituents that stand above the record's own noise, and each term's ridge penalty.
+
+    The penalty is the noise near the line over the line's variance, found by MacKay's evidence
+    updates on a few cells, so weak lines shrink and those that gaps confound stay bounded.
+    """
+    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, K("ray", 0.9))
+    slow_ok = np.array([n in K("slow", "").split("+") for n in lines.names], bool)
+    lines = lines.subset((lines.frequency > 1 / 40) | slow_ok)
+    count = np.isfinite(values).sum(axis=0)
+    sample = values[:, spread_evenly(np.flatnonzero(count >= np.median(count[count > 0])), 6)]
+    seen = np.isfinite(sample)
+    anomaly = np.where(seen, sample - mean_present(sample, 0), 0)
+    rows = np.flatnonzero(seen.any(axis=1))
+    design = lines.design(first_hour + rows)
+    grams = masked_grams(design, seen[rows]).astype(float)
+    moments = real_times_complex(design.T, anomaly[rows]).T
+
+    penalty = np.full(design.shape[1], 0.02 * seen.sum(axis=0).mean())
+    anomaly[rows] -= real_times_complex(design, solve_ridge(grams, moments, penalty).T) * seen[rows]
+    spectrum = power(np.fft.fft(anomaly, axis=0)).sum(axis=1) / seen.sum()
+    apart = np.abs(np.abs(np.fft.fftfreq(len(values))) - lines.frequency[:, None])
+    band = apart < np.maximum(
+        np.minimum(K("band", 0.1) / 24, lines.frequency[:, None]), 4 / len(values)
+    )
+    noise = K("tnoise", 1.5) * (band @ spectrum) / band.sum(axis=1) + 1e-12
+    for _ in range(8):
+        inverse = np.linalg.inv(grams + np.diag(penalty))
+        fitted = power(np.einsum("cij,cj->ci", inverse, moments))
+        determined = 1 - penalty * np.einsum("cii->ci", inverse)
+        variance, freedom = (
+            x[:, 1:].sum(axis=0).reshape(-1, 2).sum(axis=1) for x in (fitted, determined)
+        )
+        per_line = np.clip(noise * freedom / (variance + 1e-20), 1e-2, 1e3 * len(rows))
+        penalty = np.append(1e-3, np.repeat(per_line, 2))
+    keep = freedom > 0.1 * 2 * sample.shape[1]
+    return lines.subset(keep), np.append(K("meanpen", 1e-3), np.repeat(per_line[keep], 2))
+
+
+def fit_tides(
+    values: NDArray,
+    first_hour: int,
+    lines: Constituents,
+    penalty: NDArray | float = 1e-3,
+    folds: list[slice] | None = None,
+) -> list[Tides]:
+    """Fit hourly (time, cell) u + iv with gaps: once without each of `folds`, then on everything.
+
+    The folds must partition the record.
+    """
+    design = lines.design(first_hour + np.arange(len(values)))
+    parts = folds or [slice(None)]
+    fits = np.empty((len(folds or []) + 1, design.shape[1], values.shape[1]), np.complex64)
+    for first in range(0, values.shape[1], _CELLS_AT_ONCE):
+        cells = slice(first, first + _CELLS_AT_ONCE)
+        seen = np.isfinite(values[:, cells])
+        present = np.where(seen, values[:, cells], 0)
+        grams = [masked_grams(design[part], seen[part]) for part in parts]
+        moments = [real_times_complex(design[part].T, present[part]).T for part in parts]
+        for left_out, fit in enumerate(fits):
+            used = [k for k in range(len(parts)) if not folds or k != left_out]
+            gram, moment = (sum(x[k] for k in used[1:]) + x[used[0]] for x in (grams, moments))
+            fit[:, cells] = solve_ridge(gram, moment, penalty).T
+    return [Tides(lines, fit) for fit in fits]

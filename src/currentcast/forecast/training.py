@@ -1,0 +1,227 @@
+"""Training: tides, maps and experts on the whole record; blend and radius90 on held-out time."""
+
+from itertools import pairwise
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from currentcast.errors import InputError, NotEnoughData
+from currentcast.forecast import holdout
+from currentcast.forecast.autoregression import fit_autoregressions
+from currentcast.forecast.experts import Experts, Forcing
+from currentcast.forecast.history import History, activity, split_history
+from currentcast.forecast.hours import MISSING, hourly, spread_evenly, to_hours, to_times
+from currentcast.forecast.knobs import K
+from currentcast.forecast.memory import MEMORY_HOURS, fit_memory
+from currentcast.forecast.model import Model
+from currentcast.forecast.modes import Modes, fit_modes
+from currentcast.forecast.patterns import fit_patterns, smooth_wind
+from currentcast.forecast.regression import mean_present, power
+from currentcast.forecast.response import Response, daily_cycle, fit_responses
+from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
+from currentcast.forecast.wind import Weather, WindModes, WindRuns, fit_wind_modes
+from currentcast.gapfill.gaussian import positions_km
+
+LEAST_HOURS = 48
+LEAST_CELL_HOURS = 24
+FOLDS = 4
+TRIAL_CELLS = 24
+
+
+def train(
+    totals: xr.Dataset,
+    wind: xr.Dataset | None = None,
+    *,
+    shape: tuple[int, int] | str = (4, 5),
+    seed: int = 0,
+    available_after_hours: float = 4,
+) -> Model:
+    """Fit every method to `totals` and `wind`, which must hold nothing later than the training time."""
+    if isinstance(shape, str) and shape != "auto":
+        raise InputError(f'the shape of the map is two numbers or "auto", not "{shape}"')
+    first_hour, known, values = _usable(totals)
+    lat, lon = totals["lat"].values.astype(float), totals["lon"].values.astype(float)
+    positions, middle = positions_km(lat[known], lon[known]), float(lat[known].mean())
+    present = np.isfinite(values)
+    folds = _folds(present.sum(axis=1))
+    hours_seen = present.sum(axis=0)
+    del present
+
+    wind_modes, runs, weather = _training_wind(wind, available_after_hours, first_hour, values)
+    daily = smooth = None
+    if weather is not None:
+        daily = daily_cycle(weather)
+        smooth = np.where(weather.known[0, :, None], smooth_wind(weather, daily)[0], MISSING)
+    patterns = fit_patterns(values, positions, smooth, shape, seed)
+    if patterns.joint is None:
+        wind_modes = runs = weather = daily = None
+
+    cells = spread_evenly(np.flatnonzero(hours_seen >= 0.3 * np.median(hours_seen)), TRIAL_CELLS)
+    measured = values[:, cells]
+    climatology = np.concatenate([mean_present(block, axis=0) for block in _blocks(values)])
+    tides = _remove_tides(values, first_hour, middle, folds)
+    anomalies = values
+    modes = fit_modes(anomalies)
+    history = split_history(anomalies, first_hour, modes, positions, cells)
+    usual = _usual_activity(anomalies)
+
+    forcing = responses = trial_wind = None
+    if runs and weather and daily is not None and patterns.joint:
+        forcing = Forcing.of(weather, daily, patterns.joint)
+        memberships = forcing.memberships[0]
+        responses = fit_responses(history.amplitudes, weather, daily, memberships, folds, middle)
+        trial_wind = runs, daily, patterns.joint
+    experts = _fit_experts(history, forcing, responses, folds, middle)
+    sampled = Modes(modes.patterns[:, cells], modes.penalty)
+    trials = holdout.run_trials(history, sampled, experts, folds, trial_wind)
+    if not np.isfinite(trials.truth).any():
+        raise NotEnoughData("the currents are too scattered in time to check a forecast on")
+    weights, parts = holdout.fit_blend(trials)
+
+    everywhere = History(first_hour, anomalies, history.amplitudes, ())
+    batches = np.array_split(spread_evenly(trials.issues, 300), 10)
+    distances = [
+        patterns.distance(everywhere.daily_mean(batch) + tides.coefficients[0]) for batch in batches
+    ]
+    start, end = np.datetime_as_string(to_times([first_hour, first_hour + len(values) - 1]), "s")
+    return Model(
+        lat=lat,
+        lon=lon,
+        known=known,
+        climatology=climatology,
+        tides=tides,
+        modes=modes,
+        patterns=patterns,
+        wind_modes=wind_modes,
+        daily_wind=daily,
+        experts=experts[-1],
+        weights=weights,
+        usual_activity=usual,
+        spread=holdout.calibrate(trials, weights, history, usual[cells]),
+        novelty_limit=float(np.nanquantile(np.concatenate(distances), 0.95)) + 1e-6,
+        summary={
+            "start": str(start),
+            "end": str(end),
+            "shape": patterns.shape,
+            "cells": len(known),
+            "wind": wind_modes is not None,
+            "constituents": tides.constituents.names,
+            "validation": holdout.validate(trials, weights, history, measured, folds),
+            "parts": parts,
+            "pattern_correlation": patterns.correlation(),
+        },
+    )
+
+
+def _usable(totals: xr.Dataset) -> tuple[int, NDArray, NDArray]:
+    """The first hour, the cells with enough data, and their (hour, cell) vectors."""
+    seen = (totals["u"].notnull() & totals["v"].notnull()).transpose("time", "cell").values
+    count = seen.sum(axis=0)
+    known = np.flatnonzero(count >= LEAST_CELL_HOURS)
+    if count.max(initial=0) < LEAST_HOURS:
+        raise NotEnoughData(
+            f"training needs {LEAST_HOURS} hours of currents in some cell, "
+            f"and the best has {count.max(initial=0)}"
+        )
+    hours = to_hours(totals["time"].values[seen[:, known].any(axis=1)])
+    values = hourly(totals, hours.min(), hours.max(), len(count))
+    return (
+        int(hours.min()),
+        known,
+        values if len(known) == len(count) else values.take(known, axis=1),
+    )
+
+
+def _folds(count: NDArray) -> list[slice]:
+    """Consecutive spans of hours with equal shares of the data."""
+    folds = K("folds", FOLDS)
+    edges = np.searchsorted(np.cumsum(count), count.sum() * np.arange(1, folds) / folds)
+    return [slice(a, b) for a, b in pairwise([0, *edges.tolist(), len(count)])]
+
+
+def _blocks(values: NDArray) -> list[NDArray]:
+    return np.split(values, range(512, values.shape[1], 512), axis=1)
+
+
+def _training_wind(
+    wind: xr.Dataset | None, after_hours: float, first_hour: int, values: NDArray
+) -> tuple[WindModes | None, WindRuns | None, Weather | None]:
+    """The wind's modes, its runs, and its best estimate over the record; None if there is too little."""
+    modes = None if wind is None else fit_wind_modes(wind)
+    if wind is None or modes is None:
+        return None, None, None
+    runs = WindRuns(wind, after_hours, modes)
+    hours = first_hour + np.arange(len(values))[None]
+    weather = runs.weather(hours, runs.find(np.inf, hours))
+    if (weather.known[0] & np.isfinite(values).any(axis=1)).sum() < LEAST_HOURS:
+        return None, None, None
+    return modes, runs, weather
+
+
+def _remove_tides(values: NDArray, first_hour: int, lat: float, folds: list[slice]) -> Tides:
+    """Fit the tides, and take from each fold of `values` those fitted on the others.
+
+    What is left is as large as it will be in real forecasts, which is what the experts must learn.
+    """
+    fits = fit_tides(values, first_hour, *choose_constituents(values, first_hour, lat), folds)
+    for fold, tides in zip(folds, fits, strict=False):
+        # A cell that only this fold sees has no fit from the others.
+        unfitted = ~tides.coefficients.any(axis=0)
+        tides.coefficients[:, unfitted] = fits[-1].coefficients[:, unfitted]
+        if K("insample", 0):
+            tides = fits[-1]
+        values[fold] -= tides.predict(first_hour + np.arange(fold.start, fold.stop))
+    return fits[-1]
+
+
+def _usual_activity(anomalies: NDArray) -> NDArray:
+    usual = np.concatenate([mean_present(activity(block), axis=0) for block in _blocks(anomalies)])
+    typical = np.median(usual, axis=0)
+    return np.where(usual > 0.1 * typical, usual, typical) + np.float32(1e-6)
+
+
+def _fit_experts(
+    history: History,
+    forcing: Forcing | None,
+    responses: list[Response] | None,
+    folds: list[slice],
+    lat: float,
+) -> list[Experts]:
+    """The experts without each fold, then on everything."""
+    amplitudes = history.amplitudes
+    stress = amplitudes[:, :0] if forcing is None else forcing.stress[0]
+    series = [amplitudes]
+    if forcing and responses:
+        unforced = amplitudes.copy()
+        for fold, response in zip(folds, responses, strict=False):
+            forced = response.linear(forcing.anomalies) + response.by_regime(forcing.memberships)
+            unforced[fold] -= forced[0, fold]
+        series.append(unforced)
+    # One filter serves every cell, and so has too much data behind it to need holding out.
+    local = [fit_memory(part, lat, pooled=True)[0] for part in history.local]
+    result = []
+    for k, autoregression in enumerate(fit_autoregressions(amplitudes, stress, folds)):
+        kept = np.hstack(series)
+        kept[folds[k] if k < len(folds) else slice(0)] = MISSING
+        memory = np.split(fit_memory(kept, lat), len(series))
+        axis = axial = np.zeros(0, np.complex64)
+        if K("axial", 0):
+            e = kept[:, -amplitudes.shape[1] :]
+            axis = np.exp(0.5j * np.angle(mean_present(e**2, 0))).astype(np.complex64)
+            e = e * axis.conj()
+            axial = fit_memory(np.hstack([e.real, e.imag]).astype(np.complex64), lat).real.astype(
+                np.complex64
+            )
+        result.append(
+            Experts(
+                responses[k] if responses else None,
+                memory[-1],
+                memory[0],
+                np.array(local, np.complex64).reshape(-1, MEMORY_HOURS),
+                autoregression,
+                axis,
+                axial,
+            )
+        )
+    return result

@@ -1,0 +1,102 @@
+"""The wind as a few EOF modes, and as it was known at each issue time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from currentcast.forecast.hours import LEADS, MISSING, carry_forward, spread_evenly, vectors
+from currentcast.forecast.regression import mean_present, power
+from currentcast.forecast.runs import Runs
+from currentcast.gapfill.gaussian import positions_km
+from currentcast.som.subspace import leading_eofs
+
+MOST_MODES = 12
+FADE_HOURS = 24  # how fast the last known wind is forgotten
+
+
+@dataclass(frozen=True)
+class WindModes:
+    """Complex EOFs about zero, scaled so that amplitudes are area-mean speeds in m/s."""
+
+    lat: NDArray
+    lon: NDArray
+    wind_patterns: NDArray  # (mode, point)
+    stress_patterns: NDArray  # (mode, point), of wind × speed
+
+    def reduce(self, runs: xr.Dataset) -> NDArray:
+        """(record, column): the wind's amplitudes, those of its stress, and the mean speed."""
+        points = KDTree(positions_km(runs["lat"].values, runs["lon"].values))
+        nearest = points.query(positions_km(self.lat, self.lon))[1]
+        wind = _complete(vectors(runs, "record", "point")[:, nearest])
+        speed = np.sqrt(power(wind))
+        sums = [
+            wind @ self.wind_patterns.conj().T,
+            (wind * speed) @ self.stress_patterns.conj().T,
+            speed.sum(axis=1, keepdims=True),
+        ]
+        return np.hstack(sums) / np.float32(len(self.lat))
+
+
+def _complete(wind: NDArray) -> NDArray:
+    """Give missing points their record's mean; a record with under a tenth of its points is void."""
+    seen = np.isfinite(wind)
+    if seen.all():
+        return wind
+    mean = np.where(seen.mean(axis=1) >= 0.1, mean_present(wind, axis=1), np.complex64(MISSING))
+    return np.where(seen & np.isfinite(mean)[:, None], wind, mean[:, None])
+
+
+def fit_wind_modes(runs: xr.Dataset) -> WindModes | None:
+    """The modes that hold 99.5% of the wind and 98% of its stress; None if there is no wind."""
+    rows = np.flatnonzero(np.isfinite(runs["u"]).any("point").values)
+    if not len(rows):
+        return None
+    rows = rows[np.lexsort([runs[name].values[rows] for name in ("reference_time", "time")])]
+    wind = vectors(runs.isel(record=spread_evenly(rows, 1500)), "record", "point")
+    points = np.isfinite(wind).any(axis=0)
+    wind = np.nan_to_num(_complete(wind[:, points]))
+    if not wind.any():
+        return None
+    patterns = []
+    for field, share in ((wind, 0.995), (wind * np.abs(wind), 0.98)):
+        eofs, variance = leading_eofs(field, MOST_MODES, passes=2)
+        count = np.searchsorted(np.cumsum(variance), share * variance.sum()) + 1
+        patterns.append(eofs[:count] * np.float32(points.sum() ** 0.5))
+    return WindModes(runs["lat"].values[points], runs["lon"].values[points], *patterns)
+
+
+@dataclass(frozen=True)
+class Weather:
+    """Reduced wind over windows of hours; those of issues end 72 h after the issue time."""
+
+    hours: NDArray  # (window, hour)
+    columns: NDArray  # (window, hour, column) as `WindModes.reduce` gives them; NaN if unknown
+    modes: int
+
+    @property
+    def known(self) -> NDArray:
+        return np.isfinite(self.columns[..., 0])
+
+    @property
+    def speed(self) -> NDArray:
+        """The area-mean speed on (issue, lead)."""
+        return self.columns[:, -len(LEADS) :, -1].real
+
+    def anomalies(self, daily: NDArray) -> NDArray:
+        """Departures from an (hour of day, column) cycle, with unknown hours fading to none."""
+        return carry_forward(self.columns - daily[self.hours % 24], self.known, FADE_HOURS)
+
+
+class WindRuns(Runs):
+    """Runs of wind, reduced to a model's modes."""
+
+    def __init__(self, runs: xr.Dataset, after_hours: float, modes: WindModes) -> None:
+        super().__init__(runs, after_hours, modes.reduce(runs))
+        self._table = self.table()
+        self._modes = len(modes.wind_patterns)
+
+    def weather(self, hours: NDArray, entry: NDArray) -> Weather:
+        return Weather(hours, self._table[entry], self._modes)

@@ -1,0 +1,144 @@
+"""A MiniSom that is fitted in vectorised batches and tolerates missing values."""
+
+import numpy as np
+from minisom import MiniSom
+from numpy.typing import ArrayLike, NDArray
+
+from currentcast.errors import InputError, NotEnoughData
+from currentcast.som.subspace import leading_eofs
+
+EOFS = 32
+ORDERING_EPOCHS = 14
+SETTLING_EPOCHS = 6
+FINAL_SIGMA = 0.3  # neighbours keep a pull of 0.4%, so that no unit is left without samples
+
+
+def squared_distances(samples: NDArray, patterns: NDArray) -> NDArray:
+    """Mean squared difference (sample, pattern) over the values that each sample has."""
+    seen = np.isfinite(samples)
+    present = np.where(seen, samples, 0)
+    total = (
+        np.einsum("ij,ij->i", present, present.conj()).real[:, None]
+        - 2 * (present @ patterns.conj().T).real
+        + seen.astype(present.real.dtype) @ (np.abs(patterns) ** 2).T
+    )
+    count = seen.sum(axis=1, keepdims=True)
+    return np.maximum(total, 0) / np.where(count > 0, count, np.nan)
+
+
+class BatchSom(MiniSom):
+    """A sheet map whose distances are taken over the values present."""
+
+    def __init__(self, shape: tuple[int, int], width: int, seed: int = 0) -> None:
+        super().__init__(*shape, width, sigma=FINAL_SIGMA, random_seed=seed)
+        self._weights: NDArray
+
+    @property
+    def patterns(self) -> NDArray:
+        """The weights as (unit, value), row by row."""
+        return self._weights.reshape(-1, self._input_len)
+
+    def winner(self, x: ArrayLike) -> tuple[int, int] | None:
+        """The best matching unit, or None for a sample with no value."""
+        return super().winner(x) if np.isfinite(x).any() else None
+
+    def quantization_error(self, data: ArrayLike) -> float:
+        """Mean distance to the best matching unit; empty samples are left out."""
+        return float(np.nanmean(self._distance_from_weights(data).min(axis=1)))
+
+    def _euclidean_distance(self, x: NDArray, w: NDArray) -> NDArray:
+        return self._distance_from_weights([x]).reshape(w.shape[:2])
+
+    def _distance_from_weights(self, data: ArrayLike) -> NDArray:
+        return np.sqrt(squared_distances(np.asarray(data, float), self.patterns) * self._input_len)
+
+    def fit(self, samples: NDArray) -> None:
+        """Kohonen's batch rule: order the map among the leading EOFs, then finish in full space."""
+        # Offsets come off first: single precision would lose small differences between large values.
+        origin = np.nan_to_num(np.fmax.reduce(samples[:: len(samples) // 64 + 1], axis=0))
+        anomalies = np.subtract(samples, origin, out=np.empty(samples.shape, np.float32))
+        ones = np.ones(len(samples), np.float32)
+        sums, counts, seen = ones @ anomalies, ones.sum(), None
+        if not np.isfinite(sums).all():
+            present = np.isfinite(anomalies)
+            anomalies[~present] = 0
+            rows = present.any(axis=1)
+            if not rows.any():
+                raise NotEnoughData("every sample for the map is missing")
+            anomalies, seen = anomalies[rows], present[rows].astype(np.float32)
+            sums, counts = anomalies.sum(axis=0), np.maximum(seen.sum(axis=0), 1)
+        mean = sums / counts
+        anomalies -= mean if seen is None else mean * seen
+        winners = self._order(_scores(anomalies, seen))
+        patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
+        for _ in range(0 if seen is None else 2):
+            winners = (seen @ (patterns**2).T - 2 * anomalies @ patterns.T).argmin(axis=1)
+            patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
+        self._weights = (patterns.astype(float) + mean + origin).reshape(self._weights.shape)
+
+    def _order(self, scores: NDArray) -> NDArray:
+        """Each sample's unit, once the map has unfolded from the plane of the first two EOFs."""
+        shape = self._weights.shape[:2]
+        sheet = np.indices(shape).reshape(2, -1)[np.argsort(shape)[::-1]].T
+        sheet = (sheet - sheet.mean(axis=0)) / np.maximum(sheet.std(axis=0), 1e-9)
+        spread = scores.std(axis=0)
+        patterns = 0.05 * spread * self._random_generator.standard_normal((len(sheet), len(spread)))
+        patterns[:, :2] += sheet[:, : len(spread)] * spread[:2]
+        sigmas = np.geomspace(max(max(shape) / 4, 1), FINAL_SIGMA, ORDERING_EPOCHS)
+        # While the neighbourhood is wide, a few dozen samples a unit place the map well enough.
+        few = np.ascontiguousarray(scores[:: len(scores) // (40 * len(sheet) + 500) + 1])
+        for sigma in sigmas:
+            patterns = self._means(few, None, _nearest(few, patterns), sigma)
+        for _ in range(SETTLING_EPOCHS):
+            patterns = self._means(scores, None, _nearest(scores, patterns), FINAL_SIGMA)
+        return _nearest(scores, patterns)
+
+    def _means(
+        self, samples: NDArray, seen: NDArray | None, winners: NDArray, sigma: float
+    ) -> NDArray:
+        """Every unit's neighbourhood-weighted mean of the samples."""
+        from scipy.sparse import csc_array
+
+        sheet = np.indices(self._weights.shape[:2]).reshape(2, -1)
+        apart = ((sheet[:, :, None] - sheet[:, None]) ** 2).sum(axis=0)
+        pull = np.exp(-np.minimum(apart / (2 * sigma**2), 40)).astype(np.float32)
+        ones = np.ones((len(winners), 1), np.float32)
+        members = csc_array(
+            (ones[:, 0], winners, np.arange(len(winners) + 1)), shape=(len(pull), len(winners))
+        )
+        weight = pull @ (members @ (ones if seen is None else seen))
+        return pull @ (members @ samples) / np.maximum(weight, 1e-30)
+
+
+def _nearest(samples: NDArray, patterns: NDArray) -> NDArray:
+    closeness = samples @ patterns.T.astype(np.float32)
+    closeness -= (patterns**2).sum(axis=1, dtype=np.float32) / 2
+    return closeness.argmax(axis=1)
+
+
+def _scores(anomalies: NDArray, seen: NDArray | None) -> NDArray:
+    """Samples in EOF space. Missing values are drawn from the EOFs, a few times over."""
+    few = np.ascontiguousarray(anomalies[:: len(anomalies) // 600 + 1])
+    eofs, _ = leading_eofs(few, EOFS, passes=2)
+    scores = anomalies @ eofs.T
+    if seen is not None and len(eofs) < anomalies.shape[1]:
+        for _ in range(3):
+            scores += (anomalies - seen * (scores @ eofs)) @ eofs.T
+    return scores
+
+
+def fit_som(samples: ArrayLike, shape: tuple[int, int], seed: int = 0) -> BatchSom:
+    """Fit a sheet map to (sample, value) data. Its weights are in the samples' own space.
+
+    NaN marks a missing value. A value that no sample has gets weight zero.
+    """
+    values = np.asarray(np.ma.filled(samples, np.nan) if np.ma.isMA(samples) else samples)
+    if values.ndim != 2 or values.dtype.kind not in "fiub":
+        raise InputError("samples for a map must be real numbers, one row a sample")
+    if len(shape) != 2 or min(shape) < 1:
+        raise InputError(f"a map's shape is two positive numbers, not {shape}")
+    if not values.size:
+        raise NotEnoughData("there are no samples for the map")
+    som = BatchSom((int(shape[0]), int(shape[1])), values.shape[1], seed)
+    som.fit(values if values.dtype.kind == "f" else values.astype(float))
+    return som
