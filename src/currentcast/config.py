@@ -1,12 +1,21 @@
 """region.toml as pydantic models."""
 
 import tomllib
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 import fsspec
+from cronsim import CronSim, CronSimError
 from fsspec.implementations.local import LocalFileSystem
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from currentcast.errors import InputError
 from currentcast.files import redact
@@ -20,6 +29,7 @@ if TYPE_CHECKING:
     from currentcast.store.manifest import Store
 
 MAX_BYTES = 1_000_000
+S = TypeVar("S", bound=Section)
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Globs = Annotated[list[str], _one_or_many]
 Side = Annotated[int, Field(ge=1, le=32)]
@@ -85,6 +95,19 @@ class Schedule(Section):
     retrain: str = Field("40 2 * * 1", description="Train a challenger.")
     housekeeping: str = Field("40 3 * * *", description="Find old inputs, compact, clean up.")
     waves: str = Field("35 * * * *", description="Estimate wave height.")
+
+    @field_validator("*")
+    @classmethod
+    def _is_cron(cls, text: str) -> str:
+        try:
+            if len(text.split()) != 5:
+                raise CronSimError("It needs five fields")
+            CronSim(text, datetime(2000, 1, 1))
+        except CronSimError as error:
+            raise ValueError(
+                f"'{text}' is not a cron expression like '20 * * * *'. {error}"
+            ) from None
+        return text
 
 
 class Region(Section):
@@ -170,12 +193,27 @@ def load_region(file: str | Path) -> Region:
     for section, keys in [(table, ("store",))] + [(table.get(s), k) for s, k in _PATH_KEYS.items()]:
         if isinstance(section, dict):
             section.update({key: _resolve(folder, section[key]) for key in keys if key in section})
+    region = _checked(Region, table, redact(file))
+    region._folder = folder
+    return region
+
+
+def read_options(settings: list[str]) -> ReadOptions:
+    """Read options from the command line, each `key=value` with the value as in TOML or bare text."""
+    table = {}
+    for key, _, value in (setting.partition("=") for setting in settings):
+        try:
+            table[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            table[key.strip()] = value.strip()
+    return _checked(ReadOptions, table, "--set")
+
+
+def _checked(model: type[S], table: dict[str, Any], source: str) -> S:
     try:
-        region = Region.model_validate(table)
+        return model.model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"] if str(part).isidentifier())
         cause = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{redact(file)}: {where + ': ' if where else ''}{cause}") from None
-    region._folder = folder
-    return region
+        raise InputError(f"{source}: {where + ': ' if where else ''}{cause}") from None

@@ -1,1 +1,35 @@
-"""The command line."""
+"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
+
+import os
+import sys
+
+import typer
+
+from currentcast.cli import files, operate, results, stages, waves
+from currentcast.errors import CurrentcastError
+
+app = typer.Typer(
+    help="Forecast coastal surface currents for 72 hours from HF radar and wind. Times are UTC.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (files, stages, operate, results):
+    app.add_typer(group.app)
+app.add_typer(waves.app, name="waves")
+
+
+def main() -> None:
+    """Run a command. A failure is one line and a non-zero exit, unless CURRENTCAST_DEBUG is set."""
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("CURRENTCAST_DEBUG"):
+            raise
+        from currentcast.files import redact
+
+        cause = str(error)
+        if not isinstance(error, CurrentcastError | OSError):
+            cause = f"{type(error).__name__}: {cause} (CURRENTCAST_DEBUG=1 shows where)"
+        sys.exit(f"error: {' '.join(redact(cause).split())}")

@@ -6,12 +6,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.errors import NotEnoughData
+from currentcast.radar.flags import FAIL
+from currentcast.store.hours import newest_totals
 from currentcast.store.manifest import Snapshot
 from currentcast.store.partitions import read_partition
 from currentcast.store.series import day, join, read_pieces
 
 HOUR = np.timedelta64(1, "h")
-FAILED = 4
 LONGEST_RUN = np.timedelta64(16, "D")
 
 
@@ -24,21 +26,17 @@ def read_cells(snapshot: Snapshot) -> tuple[NDArray[np.float64], NDArray[np.floa
     return cells["lat"].values, cells["lon"].values
 
 
-def span(
-    snapshot: Snapshot, until: np.datetime64 | None = None
-) -> tuple[np.datetime64, np.datetime64] | None:
-    """The first and last hour with a good vector, to the day at the start; None if there is none."""
-    newest = None
-    for _, entry in snapshot.backwards("totals", "9" if until is None else day(until)):
-        hours = np.array(entry["hours"], "timedelta64[h]") + np.datetime64(entry["day"], "h")
-        hours = hours if until is None else hours[hours <= until]
-        if hours.size:
-            newest = hours[-1]
-            break
+def span(snapshot: Snapshot, until: str = "9") -> tuple[np.datetime64, np.datetime64]:
+    """The start of the first day and the last hour that have a good vector, up to `until`."""
+    newest = newest_totals(snapshot, until)
     if newest is None:
-        return None
-    oldest = min(snapshot.month("totals", min(snapshot.shards("totals"))))
-    return np.datetime64(oldest, "h"), newest
+        when = "" if until == "9" else f" up to {until}:00"
+        raise NotEnoughData(
+            f"the store holds no good currents{when}; `currentcast ingest` adds them"
+        )
+    months = (snapshot.month("totals", month) for month in sorted(snapshot.shards("totals")))
+    oldest = next(day for month in months for day, entry in month.items() if entry["hours"])
+    return np.datetime64(oldest, "h"), np.datetime64(newest, "h")
 
 
 def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) -> xr.Dataset:
@@ -51,7 +49,7 @@ def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) ->
         for piece in read_pieces(snapshot.store, "totals", dict(month), ("u", "v", "flag")):
             rows = (piece["time"].values - np.datetime64(start, "h")) // HOUR
             inside = (rows >= 0) & (rows < times.size)
-            failed = piece["flag"].values[inside] == FAILED
+            failed = piece["flag"].values[inside] == FAIL
             for name, array in values.items():
                 good = np.where(failed, np.nan, piece[name].values[inside])
                 array[rows[inside], : good.shape[1]] = good

@@ -111,6 +111,10 @@ class Snapshot:
         name = self.shards(product).get(month)
         return _shard(self.store.url, name) if name else {}
 
+    def changed_months(self, product: str, seen: dict[str, str]) -> set[str]:
+        """The months whose shards are no longer those in `seen`, an earlier result of `shards`."""
+        return {month for month, name in self.shards(product).items() if seen.get(month) != name}
+
     def state(self, product: str) -> dict[str, Any]:
         """The product's small undated facts, which live in the root."""
         return self.root["products"].get(product, {}).get("state", {})
@@ -159,8 +163,22 @@ class Transaction(Snapshot):
         if state != self.state(product) or product in self._states:
             self._states[product] = state
 
+    def clear(self) -> None:
+        """Remove every entry and state. Housekeeping removes the partitions later."""
+        for product in self.root["products"].keys() - {"garbage"}:
+            self._states[product] = {}
+            for key in self.entries(product):
+                self.put(product, key, None)
+
+    @property
+    def changed(self) -> bool:
+        return bool(self._entries or self._states)
+
+    def __reduce__(self) -> tuple[type[Snapshot], tuple[Store, bytes]]:
+        return Snapshot, (self.store, _encode(self.root))  # Dask workers only read
+
     def commit(self) -> None:
-        if not self._entries and not self._states:
+        if not self.changed:
             return
         if time.time() - self._started > MAX_TRANSACTION_HOURS * 3600:
             raise Conflict(f"a write took over {MAX_TRANSACTION_HOURS} h and was dropped")

@@ -90,10 +90,12 @@ def publish_series(
     product: str,
     dataset: xr.Dataset,
     describe: Callable[[xr.Dataset], Entry] = lambda rows: {},
-) -> None:
-    """`write_series`, with the entries put into the transaction."""
-    for key, entry in write_series(transaction, product, dataset, describe).items():
+) -> set[str]:
+    """`write_series`, with the entries put into the transaction. Returns the keys that changed."""
+    entries = write_series(transaction, product, dataset, describe)
+    for key, entry in entries.items():
         transaction.put(product, key, entry)
+    return {key for key, entry in entries.items() if entry != transaction.get(product, key)}
 
 
 def read_pieces(

@@ -1,0 +1,44 @@
+"""What every flow shares: a readable run name, and a time limit that holds even if it hangs."""
+
+import faulthandler
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+from prefect import Flow, flow
+from prefect.runtime import flow_run
+
+from currentcast.config import load_region
+from currentcast.errors import CurrentcastError
+from currentcast.moment import to_hour
+
+P = ParamSpec("P")
+GRACE_S = 120
+
+
+def _run_name() -> str:
+    parameters = flow_run.parameters
+    try:
+        region = load_region(parameters["region_file"]).name
+    except CurrentcastError:
+        region = "unknown region"  # the run itself reports why
+    return f"{region} {flow_run.flow_name} {to_hour(parameters.get('at'))}Z"
+
+
+def region_flow(name: str, *, minutes: int) -> Callable[[Callable[P, None]], Flow[P, None]]:
+    def decorate(function: Callable[P, None]) -> Flow[P, None]:
+        @wraps(function)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+            # Prefect's timeout cannot interrupt a call that hangs outside Python. A scheduled run
+            # has a process of its own, which may be ended: the store is safe against that.
+            if os.environ.get("PREFECT__FLOW_RUN_ID") == flow_run.id and sys.__stderr__:
+                faulthandler.dump_traceback_later(
+                    60 * minutes + GRACE_S, exit=True, file=sys.__stderr__
+                )
+            function(*args, **kwargs)
+
+        return flow(name=name, flow_run_name=_run_name, timeout_seconds=60 * minutes)(guarded)
+
+    return decorate

@@ -1,0 +1,128 @@
+"""The schedules of one or many regions, served from this process."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import httpx
+from prefect import serve
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.deployments.runner import RunnerDeployment
+from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
+from prefect.types.entrypoint import EntrypointType
+
+from currentcast.config import load_region, locate
+from currentcast.errors import CurrentcastError, InputError
+from currentcast.files import redact
+from currentcast.flows import stages
+from currentcast.flows.cycle import cycle
+from currentcast.flows.waves import waves
+from currentcast.tasks.artifacts import slug
+
+START_S = 180
+
+
+def deployments(region_files: Sequence[str]) -> list[RunnerDeployment]:
+    """Each run gets a process of its own and takes no lock, so none can stop another."""
+    served: dict[tuple[str, str], RunnerDeployment] = {}
+    for file in map(locate, region_files):
+        region = load_region(file)
+        if redact(file) != file:
+            raise InputError(
+                f"{redact(file)}: Prefect stores this URL; put its secret in the environment"
+            )
+        crons = region.schedule
+        flows = [(stages.housekeeping, crons.housekeeping)]
+        if region.radar:
+            flows += [
+                (cycle, crons.cycle),
+                (stages.verify, crons.verify),
+                (stages.retrain, crons.retrain),
+            ]
+        if region.waves:
+            flows.append((waves, crons.waves))
+        for flow, cron in flows:
+            if (key := (flow.name, slug(region.name))) in served:
+                raise InputError(f"{file}: another region is also named '{region.name}'")
+            served[key] = RunnerDeployment.from_flow(
+                flow,
+                slug(region.name),
+                schedules=[CronSchedule(cron=cron, timezone="UTC")],
+                parameters={"region_file": file},
+                tags=["currentcast", slug(region.name)],
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+    return list(served.values())
+
+
+def serve_regions(region_files: Sequence[str], port: int) -> None:
+    """Run the schedules until SIGTERM or Ctrl-C."""
+    scheduled = deployments(region_files)
+    with ExitStack() as stack:
+        if not PREFECT_API_URL.value():
+            api = stack.enter_context(own_server(port))
+            stack.enter_context(temporary_settings({PREFECT_API_URL: api}))
+        ui = PREFECT_UI_URL.value() or PREFECT_API_URL.value().removesuffix("/api")
+        print(f"Prefect UI: {redact(ui)}", flush=True)
+        for deployment in scheduled:
+            print(f"scheduled: {deployment.flow_name}/{deployment.name}", flush=True)
+        serve(*scheduled, print_starting_message=False)
+
+
+@contextmanager
+def own_server(port: int) -> Iterator[str]:
+    """A Prefect server on loopback, started again if it dies. A taken port is replaced by a free one."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    api, stopping = f"http://127.0.0.1:{port}/api", threading.Event()
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1"]
+
+    def start() -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [*command, "--port", str(port)],
+            env=os.environ | {"PREFECT_API_URL": api},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C must reach the runner first, which needs it to stop
+        )
+
+    def keep_alive() -> None:
+        nonlocal server
+        while not stopping.wait(5):
+            if server.poll() is not None:
+                server = start()
+
+    server, keeper = start(), threading.Thread(target=keep_alive, daemon=True)
+    try:
+        _wait_for(api, server)
+        keeper.start()
+        yield api
+    finally:
+        stopping.set()
+        server.terminate()
+        try:
+            server.wait(30)
+        except subprocess.TimeoutExpired:
+            server.kill()
+
+
+def _wait_for(api: str, server: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + START_S
+    while server.poll() is None and time.monotonic() < deadline:
+        try:
+            httpx.get(f"{api}/health", trust_env=False).raise_for_status()
+        except httpx.HTTPError:
+            time.sleep(0.5)
+        else:
+            return
+    raise CurrentcastError("the Prefect server did not start; `prefect server start` shows why")

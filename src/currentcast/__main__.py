@@ -1,0 +1,5 @@
+"""`python -m currentcast`."""
+
+from currentcast.cli import main
+
+main()

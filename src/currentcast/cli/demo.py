@@ -1,0 +1,49 @@
+"""The demo: write a simulated region's files, then treat them as any operator's."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from currentcast.cli.operate import quiet_prefect
+from currentcast.cli.tables import print_scores
+from currentcast.errors import InputError
+from currentcast.files import write_atomically
+from currentcast.moment import Moment
+from currentcast.progress import progress
+from currentcast.simulation.files import write_region
+from currentcast.simulation.sea import simulate
+
+START = np.datetime64("2024-02-01T00")
+TEST_DAYS = 14
+
+
+def run_demo(folder: Path, *, days: int, cells: int | None, seed: int) -> None:
+    quiet_prefect()
+    from currentcast.flows.demo import demo
+    from currentcast.store.scores import recent_scores
+    from currentcast.tasks.publish import picture
+
+    stamp, recipe = folder / "SIMULATED", f"days={days} cells={cells} seed={seed}\n"
+    if (
+        folder.exists()
+        and any(folder.iterdir())
+        and not (stamp.exists() and stamp.read_text() == recipe)
+    ):
+        raise InputError(f"{folder} holds something other than this demo; choose another folder")
+    write_atomically(stamp, recipe.encode())
+    region_file = folder.resolve() / "region.toml"
+    if not region_file.exists():
+        print(f"Simulating {days} days of the northern Adriatic in {folder}", flush=True)
+        with progress("simulate"):
+            sea = simulate(seed=seed, days=days, start=START, cells=cells)
+            write_region(sea, folder, roms_days=TEST_DAYS + 1, brief=True)
+    end = START.item() + timedelta(days=days, hours=-1)
+    demo(str(region_file), end, TEST_DAYS)
+    moment = Moment.of(region_file, end)
+    print_scores(recent_scores(moment.outputs.snapshot()), simulated=True)
+    write_atomically(folder / "forecast.png", picture(moment))
+    print(f"Settings:        {region_file}")
+    print(f"Forecast map:    {folder.resolve() / 'forecast.png'}")
+    print(f"Latest forecast: {moment.outputs.url}/latest/forecast.nc")
+    print(f"Status site:     {Path(moment.outputs.url, 'site/index.html').as_uri()}")

@@ -1,0 +1,69 @@
+"""Commands that come before a region exists."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from currentcast.cli.options import Json
+from currentcast.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"),
+    days: Annotated[int, typer.Option(min=20, help="The length of the record.")] = 50,
+    cells: Annotated[int | None, typer.Option(min=1, help="Default: the whole 2 km grid.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Simulate a region and run the whole chain through Prefect and Dask."""
+    from currentcast.cli.demo import run_demo
+
+    run_demo(folder, days=days, cells=cells, seed=seed)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
+) -> None:
+    """Write a commented region.toml that fits the files."""
+    from currentcast.files import write_atomically
+    from currentcast.formats.survey import draft_region
+
+    target = folder / "region.toml"
+    if target.exists():
+        raise InputError(f"{target} exists already; remove it or choose another folder")
+    write_atomically(target, draft_region(folder, files).encode())
+    print(f"wrote {target}; next: currentcast ingest {target}")
+
+
+@app.command()
+def inspect(
+    file: Annotated[str, typer.Argument(metavar="FILE")],
+    as_json: Json = False,
+    to: Annotated[str | None, typer.Option(metavar="OUT.csv", help="Write its values.")] = None,
+    setting: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="What the file cannot tell: day_first=true."
+        ),
+    ] = None,
+) -> None:
+    """Show a file as it is read."""
+    from currentcast.config import read_options
+    from currentcast.formats.inspection import as_table, describe
+
+    options = read_options(setting or [])
+    facts = describe(file, options)
+    if to:
+        from currentcast.formats.export import export
+
+        export(as_table(file, options), "scores", to)
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        print("\n".join(f"{name}: {value}" for name, value in facts.items()))

@@ -1,0 +1,123 @@
+"""The cells on which radials are combined: the operator's grid, or a lattice round the sites."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from currentcast.config import Radar, Region
+from currentcast.errors import InputError
+from currentcast.files import redact
+from currentcast.ingest.cells import Cells, Degrees, on_sphere
+from currentcast.ingest.listing import list_files
+from currentcast.radar.radials import Radials
+from currentcast.store.history import read_cells
+from currentcast.store.manifest import Snapshot, Transaction
+from currentcast.store.partitions import digest, read_partition, write_partition
+
+Sites = dict[str, list[float]]  # latitude, longitude and reach in km
+OnLand = Callable[[Degrees, Degrees], NDArray[np.bool_]]
+RADIUS_IN_CELLS = 1.5
+
+
+@dataclass(frozen=True)
+class Grid:
+    ids: NDArray[np.intp]
+    lat: Degrees
+    lon: Degrees
+    radius_km: float
+    sites: Sites
+
+
+def sites_of(files: Iterable[Radials], known: Sites) -> Sites:
+    """The known sites, with new ones added and those that moved or see clearly further revised."""
+    sites = dict(known)
+    for file in files:
+        reach = float(np.nanmax(file.range_km, initial=0))
+        lat, lon, before = sites.get(file.site, (np.inf, np.inf, 0))
+        moved = max(abs(lat - file.site_lat), abs(lon - file.site_lon)) > 0.05
+        if len(file) and (moved or reach > before):
+            sites[file.site] = [float(file.site_lat), float(file.site_lon), round(1.1 * reach, 1)]
+    return sites
+
+
+def land_test(radar: Radar, sites: Sites) -> OnLand:
+    """A test for land that holds wherever the sites can see."""
+    lat, lon, reach = np.array(list(sites.values()) or [[0, 0, 0]]).T
+    north = reach / 111 + 0.1
+    east = north / np.cos(np.radians(np.minimum(np.abs(lat) + north, 85)))
+    bounds = (min(lon - east), min(lat - north), max(lon + east), max(lat + north))
+    return _land_test(tuple(round(float(edge), 2) for edge in bounds), radar.land)
+
+
+@lru_cache(maxsize=4)
+def _land_test(bounds: tuple[float, float, float, float], source: str | None) -> OnLand:
+    import shapely
+
+    from currentcast.formats.coast import land_polygons
+
+    land = land_polygons(bounds, source)
+    shapely.prepare(land)
+    return lambda lat, lon: shapely.contains_xy(land, lon, lat)
+
+
+def update_grid(
+    region: Region, radar: Radar, seen: list[Radials], transaction: Transaction
+) -> None:
+    """Bring the stored grid in line with the settings and with the sites in `seen`."""
+    from currentcast.formats.reading import read_grid
+    from currentcast.radar.grid import lattice
+
+    state = transaction.state("grid")
+    sites = sites_of(seen, state.get("sites", {}))
+    transaction.set_state("grid", sites=sites)
+    cells = Cells(transaction)
+    if radar.grid:
+        files = list_files([radar.grid], region.folder, ignore=region.store)
+        if not files and state.get("file") == redact(radar.grid):
+            return  # rotated away since it was read
+        if not files:
+            raise InputError(f"{redact(radar.grid)}: the grid file is missing")
+        origin = digest(files[0].name, files[0].version)
+        if origin == state.get("origin"):
+            return
+        lat, lon = read_grid(files[0].url)
+        choice = digest(lat, lon)
+    elif radar.totals and cells.lat.size and "spacing_km" not in radar.model_fields_set:
+        lat, lon, origin, choice = cells.lat, cells.lon, digest(cells.lat), "provided"
+    else:
+        choice = digest(radar.spacing_km, redact(radar.land))
+        if (origin := digest(choice, sorted(sites.items()))) == state.get("origin"):
+            return
+        places = {site: (lat, lon, reach) for site, (lat, lon, reach) in sites.items()}
+        lat, lon = lattice(places, radar.spacing_km, land_test(radar, sites))
+    if origin == state.get("origin"):
+        return
+    ids = np.unique(cells.identify(lat, lon))
+    cells.save()
+    path = write_partition(
+        transaction.store, "grid", "grid", xr.Dataset({"cell_id": ("node", ids)})
+    )
+    transaction.set_state("grid", path=path, origin=origin, choice=choice, file=redact(radar.grid))
+
+
+def read_stored_grid(snapshot: Snapshot, radar: Radar) -> Grid | None:
+    from scipy.spatial import KDTree
+
+    state = snapshot.state("grid")
+    if "path" not in state:
+        return None
+    ids = read_partition(snapshot.store, state["path"])["cell_id"].values
+    lat, lon = (values[ids] for values in read_cells(snapshot))
+    spacing = radar.spacing_km
+    if (
+        radar.search_radius_km is None
+        and ids.size > 1
+        and "spacing_km" not in radar.model_fields_set
+    ):
+        points = on_sphere(lat, lon)
+        spacing = round(float(np.median(KDTree(points).query(points, k=2)[0][:, 1])), 1)
+    return Grid(ids, lat, lon, radar.search_radius_km or RADIUS_IN_CELLS * spacing, state["sites"])

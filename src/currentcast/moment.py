@@ -1,0 +1,55 @@
+"""A region as of one hour: what every stage is given."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from currentcast.config import Region, Runs, load_region
+from currentcast.section import naive_utc
+from currentcast.store.manifest import Store
+
+
+def to_hour(time: datetime | None) -> np.datetime64:
+    """The UTC hour that holds a time; None is now."""
+    return np.datetime64(naive_utc(time or datetime.now(UTC)), "h")
+
+
+@dataclass(frozen=True)
+class Moment:
+    region: Region
+    at: np.datetime64
+    live: bool = False  # now, so that whatever is stored has arrived
+    replay: bool = False  # part of a backfill, which keeps its results apart
+
+    @classmethod
+    def of(cls, region_file: str | Path, at: datetime | None, *, replay: bool = False) -> "Moment":
+        return cls(load_region(region_file), to_hour(at), live=at is None, replay=replay)
+
+    def moved(self, at: np.datetime64) -> "Moment":
+        return replace(self, at=np.datetime64(at, "h"), live=False)
+
+    @property
+    def key(self) -> str:
+        return str(self.at)
+
+    @cached_property
+    def inputs(self) -> Store:
+        """Holds the measurements and runs."""
+        return self.region.open_store()
+
+    @cached_property
+    def outputs(self) -> Store:
+        """Holds the models, forecasts, scores and alerts."""
+        return self.inputs.replay if self.replay else self.inputs
+
+    def delay_hours(self, source: Runs | None) -> float:
+        """How long after its reference time a run counts as known."""
+        return 0 if self.live or source is None else source.available_after_hours
+
+    def issued_by(self, source: Runs | None) -> Any:
+        """The reference time of the last run that can be known."""
+        return self.at - np.timedelta64(round(3600 * self.delay_hours(source)), "s")

@@ -1,0 +1,109 @@
+"""What can be wrong, and what an alert says about it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Kind(NamedTuple):
+    title: str
+    cause: str
+    action: str
+    bars_training: bool = False
+
+
+_ACCEPT = (
+    "Until this alert resolves or you accept the change with `currentcast acknowledge REGION "
+    "{subject}`, the site's hours are left out of training."
+)
+KINDS = {
+    "skill-drift": Kind(
+        "Forecast skill has drifted",
+        "the sea or the measurements have changed since the model was trained",
+        "Retraining on recent data starts by itself. Check the radar and the wind files.",
+    ),
+    "unseen-state": Kind(
+        "The currents are unlike any pattern of the SOM",
+        "an extreme event, a new season, or faulty measurements",
+        "Trust the forecast less, and look at the latest totals.",
+    ),
+    "calibration": Kind(
+        "The uncertainty is out of calibration",
+        "the sea is rougher or calmer than in the model's held-out period",
+        "Retraining calibrates it again. Until then, widen search areas if it holds too few.",
+    ),
+    "site-silent": Kind(
+        "Site {subject} is silent",
+        "a power, network or receiver failure at the site",
+        "Check the site and its file transfer. Late files are taken in when they come.",
+    ),
+    "site-bearing": Kind(
+        "The bearings of site {subject} have shifted",
+        "the antenna was turned or damaged, or its bearing setting was changed",
+        "Check the antenna. " + _ACCEPT,
+        bars_training=True,
+    ),
+    "site-pattern": Kind(
+        "The antenna pattern of site {subject} has changed",
+        "a new pattern was installed",
+        "Check that this was meant. " + _ACCEPT,
+        bars_training=True,
+    ),
+    "radar-silent": Kind(
+        "No currents are being measured",
+        "too few sites work, files do not arrive, or every vector fails quality control",
+        "Run `currentcast ingest` to see rejected files. The forecast goes on from wind and tides.",
+    ),
+    "wind-late": Kind(
+        "The wind is late",
+        "the download of the weather model has stopped, or its files cannot be read",
+        "Check the download. The forecast uses the previous run, then radar alone.",
+    ),
+    "roms-late": Kind(
+        "The ocean model is late",
+        "the model or its download has stopped, or its files cannot be read",
+        "Check the download. Only the comparison is affected, not the forecast.",
+    ),
+    "forecast-stale": Kind(
+        "The forecast is stale",
+        "cycles are not running, or they fail",
+        "Look at the last cycle's log, or run `currentcast run`.",
+    ),
+    "retraining-failed": Kind(
+        "Retraining failed",
+        "too little data, or too little memory",
+        "The champion stays in use. Run `currentcast train` to see the error.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    figures: str
+    since: str  # when the trouble began, which is before it was noticed
+    subject: str = ""
+    cause: str = ""  # where the figures tell more than the kind's usual cause
+    memory: dict[str, Any] = field(default_factory=dict)  # what later checks compare with
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.subject}".strip()
+
+    @property
+    def title(self) -> str:
+        return KINDS[self.kind].title.format(subject=self.subject)
+
+    @property
+    def message(self) -> str:
+        kind = KINDS[self.kind]
+        action = kind.action.format(subject=self.subject)
+        return f"{self.title}: {self.figures}. Likely cause: {self.cause or kind.cause}. {action}"
+
+    @property
+    def all_clear(self) -> str:
+        advice = "Nothing to do."
+        if KINDS[self.kind].bars_training:
+            advice = "Its hours count for training again; [[radar.qc.exclude]] keeps bad ones out."
+        return (
+            f"No longer so: {self.title}. It began on {self.since[:10]}: {self.figures}. {advice}"
+        )

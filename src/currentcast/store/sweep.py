@@ -1,0 +1,90 @@
+"""Housekeeping: join small partitions, and remove those that nothing names any more."""
+
+import re
+import time
+from collections import Counter
+from functools import partial
+
+from currentcast.store.manifest import MAX_TRANSACTION_HOURS, Snapshot, Store, Transaction
+from currentcast.store.series import read_series, write_series
+
+GRACE_HOURS = 2 * MAX_TRANSACTION_HOURS
+# Only names of this form, directly in a product's folder, are ever removed.
+_OURS = re.compile(r"(\d{4}-\d\d[-\dT]*|cells|grid|recent)\.[0-9a-f]{16}\.(zarr|json)")
+_DRAFT = re.compile(r"\.[^/]+\.[0-9a-f]{16}\.draft")
+_FOLDERS = (
+    *("cells", "grid", "radials", "provided", "totals", "filled", "wind", "roms", "models"),
+    *("forecast", "scores", "recent-scores", "alerts", "buoys", "wave-model", "waves"),
+    "wave-models",
+)
+_COMPACTED = ("provided", "totals", "filled", "scores", "buoys", "waves")
+
+
+def named(snapshot: Snapshot) -> set[str]:
+    """Every shard and partition that the snapshot can lead a reader to."""
+    names = set()
+    for product in snapshot.root["products"]:
+        names |= {*snapshot.shards(product).values(), snapshot.state(product).get("path")}
+        if not product.endswith("-inputs"):
+            names |= {entry.get("path") for entry in snapshot.entries(product).values()}
+    return names
+
+
+def sweep(store: Store, *, grace_hours: float = GRACE_HOURS) -> int:
+    """Remove what an earlier sweep, at least the grace period ago, also found unnamed.
+
+    The wait runs from when a partition was first seen unnamed, not from when it was written, so a
+    reader with an older snapshot and a writer that has not committed yet both have that long.
+    """
+    backend, snapshot = store.backend, store.snapshot()
+    if not snapshot.exists:
+        return 0
+    folders = {*_FOLDERS, *snapshot.root["products"]} - {"site", "latest"}
+    found = {f"{f}/{name}" for f in folders for name in backend.names(f) if _OURS.fullmatch(name)}
+    for folder in ("", "site/", "latest/"):
+        found |= {folder + name for name in backend.names(folder) if _DRAFT.fullmatch(name)}
+
+    def mark(transaction: Transaction) -> list[str]:
+        now, marks = time.time(), transaction.entries("garbage")
+        unnamed = found - named(transaction)
+        since = {entry["name"]: entry["since"] for entry in marks.values()}
+        for key, entry in marks.items():
+            if entry["name"] not in unnamed:
+                transaction.put("garbage", key, None)
+        for name in unnamed - since.keys():
+            transaction.put("garbage", f"0000-00 {name}", {"name": name, "since": now})
+        return [name for name in unnamed if now - since.get(name, now + 1) >= grace_hours * 3600]
+
+    expired = store.transact(mark)
+    for name in expired:
+        backend.remove(name)
+    return len(expired)
+
+
+def compact(store: Store, before_month: str) -> int:
+    """Rewrite each finished month that hourly cycles left as many partitions. Returns how many."""
+    snapshot = store.snapshot()
+    return sum(
+        store.transact(partial(_compact, product, month))
+        for product in _COMPACTED
+        for month in snapshot.shards(product)
+        if month < before_month
+    )
+
+
+def _compact(product: str, month: str, transaction: Transaction) -> bool:
+    entries = transaction.month(product, month)
+    sharing = Counter(entry["path"] for entry in entries.values())
+    alone = {k: e for k, e in entries.items() if sharing[e["path"]] == 1 and "packed" not in e}
+    if len(alone) < 4:
+        return False
+    keys = list(alone)
+    # A region so large that a few days fill a partition gains nothing, and would cost memory.
+    first = read_series(transaction.store, product, {keys[0]: alone[keys[0]]})
+    if first is None or first.nbytes > 16_000_000:
+        return False
+    rows = read_series(transaction.store, product, alone)
+    assert rows is not None
+    for key, written in write_series(transaction, product, rows, force=True).items():
+        transaction.put(product, key, alone[key] | {"path": written["path"], "packed": True})
+    return True

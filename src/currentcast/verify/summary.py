@@ -1,0 +1,51 @@
+"""The score table that commands print."""
+
+import numpy as np
+import xarray as xr
+
+from currentcast.verify.measures import by_lead, overall
+
+SHOWN_LEADS = (1, 24, 72)
+
+
+def summary_rows(sums: xr.Dataset, sample: str) -> list[dict[str, str]]:
+    """Each method's vector RMSE in cm/s on one sample, best first; empty if nothing was scored."""
+    pooled, leads = (view(sums).sel(sample=sample) for view in (overall, by_lead))
+    raw, low = pooled.sel(filter="unfiltered"), pooled.sel(filter="low-passed")
+
+    def shown(value: xr.DataArray, form: str = ".1f") -> str:
+        return format(100 * float(value), form) if np.isfinite(value) else "-"
+
+    rows = []
+    for name in raw["forecaster"].values[np.argsort(raw["rmse"].values, kind="stable")]:
+        own, lead = (
+            raw.sel(forecaster=name),
+            leads["rmse"].sel(filter="unfiltered", forecaster=name),
+        )
+        if own["n"] > 0:
+            interval = " to ".join(shown(own[f"excess_{end}"], "+.1f") for end in ("low", "high"))
+            rows.append(
+                {
+                    "method": str(name),
+                    "1-72 h": shown(own["rmse"]),
+                    **{f"{hours} h": shown(lead.sel(lead=hours)) for hours in SHOWN_LEADS},
+                    "low-pass": shown(low["rmse"].sel(forecaster=name)),
+                    "vs hybrid, 95%": interval
+                    if own["excess_high"] != own["excess_low"] > -9
+                    else "-",
+                }
+            )
+    return rows
+
+
+def summary_tables(sums: xr.Dataset) -> dict[str, list[dict[str, str]]]:
+    """The table on all measured vectors and, if ROMS covers only some, on those too; by title."""
+    counts = sums["by_lead"].sel(filter="unfiltered", stat="n").sum("lead").max("forecaster")
+    every, shared = (int(counts.sel(sample=name)) for name in ("all", "with-roms"))
+    tables = {}
+    if every > shared:
+        tables[f"Vector RMSE in cm/s on {every:,} measured vectors"] = summary_rows(sums, "all")
+    if shared:
+        title = f"Vector RMSE in cm/s on the {shared:,} measured vectors that ROMS covers"
+        tables[title] = summary_rows(sums, "with-roms")
+    return tables

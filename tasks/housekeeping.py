@@ -1,0 +1,16 @@
+"""Keep the store small and quick to read."""
+
+from datetime import datetime
+
+from currentcast.moment import Moment
+from currentcast.store.sweep import compact, sweep
+from currentcast.tasks.stage import stage, tell
+
+
+@stage(minutes=6 * 60)
+def tidy(region_file: str, at: datetime | None = None) -> None:
+    """Join the small partitions of finished months, and remove those long superseded."""
+    moment = Moment.of(region_file, at)
+    joined = compact(moment.inputs, before_month=moment.key[:7])
+    removed = sweep(moment.inputs) + sweep(moment.inputs.replay)
+    tell(f"housekeeping: {joined} months compacted, {removed} unused files and partitions removed")
