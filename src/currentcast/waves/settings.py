@@ -2,12 +2,14 @@
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from currentcast.section import Section
+from currentcast.formats.options import ReadOptions
+
+GPT2 = "openai-community/gpt2"
 
 
-class Waves(Section):
+class Waves(ReadOptions):
     """Where wave observations come from, and how the estimate is trained and watched."""
 
     buoys: list[str] = Field([], description="Buoy files: NDBC text, NetCDF or tables (globs).")
@@ -18,7 +20,7 @@ class Waves(Section):
         [], description="Wave-model output, a grid or points; the estimate is made at its points."
     )
     language_model: str = Field(
-        "openai-community/gpt2",
+        GPT2,
         description="Orca's pretrained model: a Hugging Face name, or a folder.",
     )
     steps: int = Field(
@@ -29,6 +31,11 @@ class Waves(Section):
     silent_after_hours: float = Field(
         6, gt=0, description="Hours without a wave height before a buoy or the estimate alerts."
     )
+
+    @field_validator("buoys", "model", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

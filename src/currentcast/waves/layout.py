@@ -1,0 +1,80 @@
+"""Where the buoys lie relative to each other and to the points of the estimate."""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from pyproj import Geod
+
+Floats = NDArray[np.floating]
+Mask = NDArray[np.bool_]
+Index = NDArray[np.intp]
+
+# A model point this near stands for a buoy: half the diagonal of a one-degree cell.
+REACH_KM = 80
+_EARTH = Geod(ellps="sphere")
+
+
+def paths(origins: xr.Dataset, ends: xr.Dataset) -> tuple[Floats, Floats]:
+    """Distance (km) and bearing (radians) from each origin (rows) to each end (columns)."""
+    bearing, _, metres = _EARTH.inv(
+        *np.broadcast_arrays(
+            origins["lon"].values[:, None],
+            origins["lat"].values[:, None],
+            ends["lon"].values[None],
+            ends["lat"].values[None],
+        )
+    )
+    return metres / 1000, np.radians(bearing)
+
+
+def positions(dataset: xr.Dataset) -> xr.Dataset:
+    """Only the coordinates along `point`."""
+    return xr.Dataset(
+        coords={k: v.variable for k, v in dataset.coords.items() if "point" in v.dims}
+    )
+
+
+class Layout:
+    """Distances between the buoys, and from each point to each buoy."""
+
+    def __init__(self, buoys: xr.Dataset, points: xr.Dataset) -> None:
+        self.buoys, self.points = positions(buoys), positions(points)
+        self.between_km = paths(buoys, buoys)[0]
+        self.distance_km, self.bearing = paths(points, buoys)
+        self.nearest: Index = self.distance_km.argmin(axis=0)
+        self.offset_km: Floats = self.distance_km.min(axis=0)
+        self.covered: Mask = self.offset_km <= REACH_KM
+
+    def groups(self, count: int) -> list[Mask]:
+        """Deal the buoys that have a point of their own into groups, neighbours apart."""
+        members = np.flatnonzero(self.covered)
+        if not members.size:
+            return []
+        between = self.between_km[np.ix_(members, members)]
+        chain = [int(between.sum(axis=1).argmax())]
+        while len(chain) < members.size:
+            onward = between[chain[-1]].copy()
+            onward[chain] = np.inf
+            chain.append(int(onward.argmin()))
+        every = np.arange(self.covered.size)
+        count = min(count, members.size)
+        return [np.isin(every, members[chain[first::count]]) for first in range(count)]
+
+
+def spread_out(points: xr.Dataset, count: int) -> Index:
+    """Points that cover the area evenly, each near the centre of its own share of it."""
+    from scipy.cluster.vq import kmeans2, vq
+
+    first = points.isel(point=[0])
+    distance, bearing = (values[0] for values in paths(first, points))
+    plane = np.column_stack([distance * np.sin(bearing), distance * np.cos(bearing)])
+    centres = kmeans2(plane, count, iter=30, minit="++", seed=0)[0]
+    return np.unique(vq(centres, plane)[0]).astype(np.intp)
+
+
+def matching(wanted: xr.Dataset, among: xr.Dataset) -> Index:
+    """The index of each wanted position among the others, or -1."""
+    here, there = (places["lat"].values + 1j * places["lon"].values for places in (wanted, among))
+    order = np.argsort(there)
+    found = order[np.minimum(np.searchsorted(there[order], here), len(there) - 1)]
+    return np.where(there[found] == here, found, -1)

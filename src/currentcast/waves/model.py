@@ -1,0 +1,119 @@
+"""A trained wave model: every method's weights, and which of them is published."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import xarray as xr
+
+from currentcast.errors import InputError, NotEnoughData
+from currentcast.waves.baselines import inverse_distance, nearest_buoy
+from currentcast.waves.layout import Floats, Index, Layout
+from currentcast.waves.linear import Linear
+from currentcast.waves.records import reported
+
+if TYPE_CHECKING:
+    from currentcast.waves.orca import Orca
+
+BY_DISTANCE = {"nearest": nearest_buoy, "inverse-distance": inverse_distance}
+METHODS = ("nearest", "inverse-distance", "ridge", "kriging", "orca")
+NO_TORCH = "PyTorch is not installed (pip install 'currentcast[waves]')"
+
+
+def orca_installed() -> bool:
+    return all(find_spec(name) for name in ("torch", "transformers", "safetensors"))
+
+
+@dataclass
+class WaveModel:
+    """`summary` is JSON: `method`, `validation`, `start`, `end`, `model_only`, `orca`, ..."""
+
+    layout: Layout
+    linear: dict[str, Linear]
+    summary: dict[str, Any]
+    orca_weights: bytes | None = None  # a safetensors file
+
+    @property
+    def methods(self) -> list[str]:
+        trained = [*BY_DISTANCE, *self.linear, *(["orca"] if self.orca_weights else [])]
+        return [method for method in METHODS if method in trained]
+
+    @cached_property
+    def orca(self) -> "Orca":
+        if not orca_installed():
+            raise InputError(f"Orca cannot run: {NO_TORCH}")
+        from currentcast.waves.orca import Orca
+
+        return Orca.load(self.orca_weights or b"", self.layout)
+
+    def aligned(self, buoys: xr.Dataset) -> xr.Dataset:
+        """The buoys that it was trained with, in that order; an absent one is silent."""
+        known = self.layout.buoys["station"].values.tolist()
+        return buoys.assign_coords(point=buoys["station"].values.tolist()).reindex(point=known)
+
+    def predict(
+        self, method: str, buoys: xr.Dataset, rows: Index, points: Index | slice = slice(None)
+    ) -> Floats:
+        """Heights (row, point) from aligned hourly buoys. No row uses a later one."""
+        hs = buoys["hs"].values
+        if method in BY_DISTANCE:
+            return BY_DISTANCE[method](hs[rows], self.layout.distance_km[points])
+        if method in self.linear:
+            return self.linear[method].at(points).predict(hs, rows)
+        baseline = self.predict("kriging", buoys, rows, points)
+        return self.orca.correct(baseline, buoys, rows, points)
+
+    def estimate(
+        self, buoys: xr.Dataset, *, start: np.datetime64 | None = None, method: str | None = None
+    ) -> xr.Dataset:
+        """`hs (time, point)` for each hour from `start` in which some buoy reports."""
+        method = method or self.summary["method"]
+        if method not in self.methods:
+            raise InputError(f"no method '{method}'; this model has {', '.join(self.methods)}")
+        buoys = self.aligned(buoys)
+        times, rows = buoys["time"].values, reported(buoys["hs"].values)
+        rows = rows if start is None else rows[times[rows] >= start]
+        if not rows.size:
+            raise NotEnoughData("none of the model's buoys reports a wave height in that period")
+        hs = self.predict(method, buoys, rows).astype(np.float32)
+        return xr.Dataset(
+            {
+                "hs": (("time", "point"), hs),
+                "buoy_hs": (("time", "buoy"), buoys["hs"].values[rows]),
+            },
+            self._coords() | {"time": times[rows]},
+            {"method": method, "model_only": int(self.summary["model_only"])},
+        )
+
+    def _coords(self) -> dict[str, xr.Variable]:
+        points, buoys = self.layout.points, self.layout.buoys
+        return {
+            "lat": xr.Variable("point", points["lat"].values),
+            "lon": xr.Variable("point", points["lon"].values),
+            "buoy": xr.Variable("buoy", buoys["station"].values.tolist()),
+            "buoy_lat": xr.Variable("buoy", buoys["lat"].values),
+            "buoy_lon": xr.Variable("buoy", buoys["lon"].values),
+        }
+
+    def to_dataset(self) -> xr.Dataset:
+        """All but Orca's weights, which are a file of their own."""
+        variables: dict[str, xr.Variable] = {}
+        for name, linear in self.linear.items():
+            variables |= linear.to_variables(name)
+        return xr.Dataset(variables, self._coords(), {"summary": json.dumps(self.summary)})
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, orca_weights: bytes | None = None) -> Self:
+        sources = {"station": "buoy", "lat": "buoy_lat", "lon": "buoy_lon"}
+        buoys = xr.Dataset(
+            coords={k: ("point", dataset[v].values.tolist()) for k, v in sources.items()}
+        )
+        linear = {
+            name: Linear.from_dataset(dataset, name)
+            for name in METHODS
+            if f"{name}_weights" in dataset
+        }
+        return cls(Layout(buoys, dataset), linear, json.loads(dataset.summary), orca_weights)

@@ -1,0 +1,174 @@
+"""Fit every method, and choose the one to publish on the last fifth of the training period."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from currentcast.errors import InputError, NotEnoughData
+from currentcast.waves.baselines import PENALTIES, RidgeMoments
+from currentcast.waves.kriging import Kriging
+from currentcast.waves.layout import matching
+from currentcast.waves.model import BY_DISTANCE, NO_TORCH, WaveModel, orca_installed
+from currentcast.waves.orca_inputs import Checkpoint, Recipe, window_starts
+from currentcast.waves.records import Records, Trial, before, reported, thin
+from currentcast.waves.scoring import Tally
+
+if TYPE_CHECKING:
+    from currentcast.waves.orca import Orca
+
+VALIDATION_SHARE = 0.2
+VALIDATION_ROWS = 3000
+# Orca is scored on a sample, and costs far more to run: a smaller lead than this is a tie.
+ORCA_MARGIN = 0.02
+ORCA_DAYS = 64
+
+Scores = dict[str, float]
+
+
+def split_time(records: Records) -> np.datetime64:
+    """The start of the last fifth of the hours with data."""
+    rows = reported(records.hs)
+    return records.times[rows[int(rows.size * (1 - VALIDATION_SHARE))]]
+
+
+def fit_kriging(records: Records) -> Kriging:
+    kriging = Kriging(records.buoys, records.model, records.layout)
+    if records.model_only:
+        kriging.tune(records.trials(), caution=0.001)
+    else:  # a few buoys are a small sample of all the places that the estimate is for
+        trials = records.withholding()
+        kriging.tune(trials, caution=2 / max(len(trials), 1) ** 2)
+    return kriging
+
+
+def _earlier(records: Records, split: np.datetime64) -> Records:
+    """What validation may learn from. A model record that lies mostly later is kept whole."""
+    model = records.model
+    if model is not None and (model["time"].values < split).mean() >= 0.5:
+        model = before(model, split)
+    return Records(before(records.buoys, split), model, records.layout.points)
+
+
+def _same_places(records: Records, earlier: Records) -> Records:
+    """The whole period, with only the buoys and points that the earlier part has."""
+    buoys = records.buoys.isel(point=np.isin(records.buoys["station"], earlier.buoys["station"]))
+    model = records.model
+    if model is not None and model.sizes["point"] != earlier.layout.points.sizes["point"]:
+        model = model.isel(point=matching(earlier.layout.points, model))
+    return Records(buoys, model, earlier.layout.points)
+
+
+class Validation:
+    """Methods fitted before `split`, scored after it."""
+
+    def __init__(self, records: Records, split: np.datetime64) -> None:
+        earlier = _earlier(records, split)
+        self.records = _same_places(records, earlier)
+        self.later = np.flatnonzero(self.records.times >= split)
+        self.kriging, self.moments = fit_kriging(earlier), _moments(earlier)
+
+    def scores(self, trials: list[Trial], orca: "Orca | None" = None) -> tuple[Scores, float]:
+        """Each method's RMSE, and the best ridge penalty. With Orca, on a sample of the days."""
+        hs, tally, ridges = self.records.hs, Tally(), Tally()
+        for trial in trials:
+            rows = trial.scored(hs, self.later)
+            if orca:
+                day = window_starts(self.records.times, rows)
+                rows = rows[
+                    np.isin(day, thin(np.unique(day), ORCA_DAYS // len(orca.scales.features)))
+                ]
+            rows, hidden, points = thin(rows, VALIDATION_ROWS), trial.hidden, trial.points
+            truth, given = trial.truth[rows], np.where(hidden, np.nan, hs[rows])
+            for name, method in BY_DISTANCE.items():
+                tally.add(name, method(given, self.records.layout.distance_km[points]), truth)
+            kriged = self.kriging.solve(hidden, points).predict(hs, rows, hidden)
+            tally.add("kriging", kriged, truth)
+            if orca:
+                buoys = self.records.buoys.where(xr.Variable("point", ~hidden))
+                tally.add("orca", orca.correct(kriged, buoys, rows, points), truth)
+            if self.moments:
+                for penalty in PENALTIES:
+                    estimate = self.moments.ridge(penalty, points).predict(hs, rows, hidden)
+                    ridges.add(str(penalty), estimate, truth)
+        scores, penalties = tally.rmse(), ridges.rmse()
+        if not penalties:
+            return scores, PENALTIES[0]
+        best = min(penalties, key=lambda penalty: penalties[penalty])
+        return scores | {"ridge": penalties[best]}, float(best)
+
+    def orca(
+        self, recipe: Recipe, checkpoint: Checkpoint, say: Callable[[str], None]
+    ) -> "tuple[Orca | None, dict[str, Any]]":
+        """The trained network and its summary, or why there is none."""
+        if not recipe.steps:
+            return None, {"skipped": "steps = 0"}
+        if not orca_installed():
+            return None, {"skipped": NO_TORCH}
+        from currentcast.waves.orca_training import train_orca
+
+        try:
+            orca, unseen, summary = train_orca(
+                self.records, self.kriging, self.later, recipe, checkpoint, say
+            )
+        except (NotEnoughData, InputError) as error:
+            # A hub that is out of reach must not stop the baselines; a wrong name should.
+            if isinstance(error, InputError) and recipe.language_model != Recipe.language_model:
+                raise
+            return None, {"skipped": str(error)}
+        trials = self.records.trials() if self.records.model_only else [unseen] if unseen else []
+        return orca, summary | {"validation": self.scores(trials, orca)[0]}
+
+
+def _moments(records: Records) -> RidgeMoments | None:
+    return (
+        None if records.model is None else RidgeMoments(records.model["hs"].values, records.layout)
+    )
+
+
+def train(
+    records: Records,
+    recipe: Recipe = Recipe(),
+    *,
+    checkpoint: Checkpoint = Checkpoint(),
+    say: Callable[[str], None] = lambda message: None,
+) -> WaveModel:
+    """Train on all of `records`: the caller has cut off whatever lies after the training period."""
+    split = split_time(records)
+    validation: Scores = {}
+    penalty, network = PENALTIES[0], None
+    try:
+        judge = Validation(records, split)
+    except NotEnoughData:
+        orca: dict[str, Any] = {"skipped": "the record is too short to validate on"}
+    else:
+        validation, penalty = judge.scores(judge.records.trials())
+        network, orca = judge.orca(recipe, checkpoint, say)
+    baseline = min(validation, key=lambda name: validation[name], default="kriging")
+    rivals = orca.get("validation", {})
+    wins = rivals and rivals["orca"] < (1 - ORCA_MARGIN) * rivals.get(baseline, 0)
+
+    kriging = fit_kriging(records)
+    linear = {"kriging": kriging.solve()}
+    if moments := _moments(records):
+        linear["ridge"] = moments.ridge(penalty)
+    stamps = records.times[reported(records.hs)]
+    last = (
+        stamps[-1] if records.model is None else max(stamps[-1], records.model["time"].values[-1])
+    )
+    summary = {
+        "method": "orca" if wins else baseline,
+        "baseline": baseline,
+        "validation": validation,
+        "orca": orca,
+        "start": str(stamps[0].astype("M8[h]")),
+        "validated_from": str(split.astype("M8[h]")),
+        "end": str(last.astype("M8[h]")),
+        "model_only": records.model_only,
+        "buoys": records.buoys["station"].values.tolist(),
+        "points": len(records.layout.distance_km),
+        "kriging": kriging.shape._asdict(),
+        "ridge_penalty": penalty,
+    }
+    return WaveModel(records.layout, linear, summary, network and network.save(records.layout))
