@@ -10,12 +10,21 @@ from typing import ParamSpec
 from prefect import Flow, flow
 from prefect.runtime import flow_run
 
-from currentcast.config import load_region
-from currentcast.errors import CurrentcastError
+from currentcast.config import load_region, locate
+from currentcast.errors import CurrentcastError, InputError
+from currentcast.files import redact
 from currentcast.moment import to_hour
 
 P = ParamSpec("P")
 GRACE_S = 120
+
+
+def as_parameter(region_file: str) -> str:
+    """A region's address as a flow parameter, which Prefect stores and shows."""
+    address = locate(region_file)
+    if redact(address) != address:
+        raise InputError(f"{redact(address)}: Prefect would store this URL; give its secret apart")
+    return address
 
 
 def _run_name() -> str:

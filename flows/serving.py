@@ -16,12 +16,11 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
-from currentcast.config import load_region, locate
+from currentcast.config import load_region
 from currentcast.errors import CurrentcastError, InputError
 from currentcast.files import redact
-from currentcast.flows import stages
-from currentcast.flows.cycle import cycle
-from currentcast.flows.waves import waves
+from currentcast.flows.definition import as_parameter
+from currentcast.flows.schedules import scheduled_flows
 from currentcast.tasks.artifacts import slug
 
 START_S = 180
@@ -30,23 +29,9 @@ START_S = 180
 def deployments(region_files: Sequence[str]) -> list[RunnerDeployment]:
     """Each run gets a process of its own and takes no lock, so none can stop another."""
     served: dict[tuple[str, str], RunnerDeployment] = {}
-    for file in map(locate, region_files):
+    for file in map(as_parameter, region_files):
         region = load_region(file)
-        if redact(file) != file:
-            raise InputError(
-                f"{redact(file)}: Prefect stores this URL; put its secret in the environment"
-            )
-        crons = region.schedule
-        flows = [(stages.housekeeping, crons.housekeeping)]
-        if region.radar:
-            flows += [
-                (cycle, crons.cycle),
-                (stages.verify, crons.verify),
-                (stages.retrain, crons.retrain),
-            ]
-        if region.waves:
-            flows.append((waves, crons.waves))
-        for flow, cron in flows:
+        for flow, cron in scheduled_flows(region):
             if (key := (flow.name, slug(region.name))) in served:
                 raise InputError(f"{file}: another region is also named '{region.name}'")
             served[key] = RunnerDeployment.from_flow(
@@ -76,7 +61,7 @@ def serve_regions(region_files: Sequence[str], port: int) -> None:
 
 @contextmanager
 def own_server(port: int) -> Iterator[str]:
-    """A Prefect server on loopback, started again if it dies. A taken port is replaced by a free one."""
+    """A Prefect server on loopback, started again if it dies. A taken port gives way."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

@@ -1,8 +1,15 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
+from filelock import FileLock
+from s3fs import S3FileSystem
+from stack import Services
 
+os.environ.pop("PREFECT_API_URL", None)
 os.environ.update(
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
@@ -27,3 +34,44 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CURRENTCAST_NO_SKIP"):
         report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder of a finished small demo, with what the command printed in `output.txt`."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if os.environ.get("PYTEST_XDIST_WORKER") else shared
+    folder, output = shared / "demo", shared / "demo" / "output.txt"
+    with FileLock(shared / "demo.lock"):
+        if not output.exists():
+            command = [sys.executable, "-m", "currentcast", "demo", folder, "--days", "26"]
+            done = subprocess.run(
+                [*command, "--cells", "60"],
+                env=os.environ | {"PREFECT_HOME": str(shared / "prefect")},
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode == 0, done.stderr
+            output.write_text(done.stdout)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _minio(tmp_path_factory):
+    with Services(tmp_path_factory.mktemp("minio"), "minio") as services:
+        yield services
+
+
+@pytest.fixture
+def s3(_minio, monkeypatch):
+    """An empty prefix on a real MinIO server, with the environment set to reach it."""
+    for name, value in _minio.env.items():
+        if name.startswith("AWS_"):
+            monkeypatch.setenv(name, value)
+    S3FileSystem.clear_instance_cache()
+    return f"s3://currentcast/{uuid4().hex}"
+
+
+@pytest.fixture(params=["disk", "s3"])
+def store_url(request, tmp_path):
+    return request.getfixturevalue("s3") if request.param == "s3" else str(tmp_path / "store")

@@ -199,7 +199,7 @@ def load_region(file: str | Path) -> Region:
 
 
 def read_options(settings: list[str]) -> ReadOptions:
-    """Read options from the command line, each `key=value` with the value as in TOML or bare text."""
+    """Options from the command line: `key=value`, the value as in TOML or bare text."""
     table = {}
     for key, _, value in (setting.partition("=") for setting in settings):
         try:

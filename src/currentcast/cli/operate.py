@@ -14,7 +14,7 @@ SHOWN = 20
 
 
 def quiet_prefect() -> None:
-    """Keep Prefect's own account of each task, and its tracebacks, to its UI. Call before import."""
+    """Leave Prefect's own account of each task, and its tracebacks, to its UI."""
     import logging
 
     import currentcast.tasks  # noqa: F401  (first, as it turns Prefect's telemetry off)
@@ -32,21 +32,23 @@ def quiet_prefect() -> None:
 @app.command()
 def run(region: RegionFile, at: At = None) -> None:
     """Run one whole cycle as a Prefect flow."""
-    from currentcast.config import load_region, locate
+    from currentcast.config import load_region
 
     settings = load_region(region)
     settings.open_store().snapshot()  # a wrong setting should not wait for a server to start
     quiet_prefect()
+    from currentcast.flows.definition import as_parameter
+
     try:
         if settings.radar:
             from currentcast.flows.cycle import cycle
 
-            cycle(locate(region), at)
+            cycle(as_parameter(region), at)
     finally:
         if settings.waves:
             from currentcast.flows.waves import waves
 
-            waves(locate(region), at)
+            waves(as_parameter(region), at)
 
 
 @app.command()

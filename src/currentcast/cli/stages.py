@@ -20,7 +20,7 @@ def ingest(region: RegionFile, at: At = None) -> None:
 
 
 def _ingest(region: str, at: datetime | None, *, waves: bool = True) -> list[str]:
-    """Returns the sources that have never given anything. Radials and totals stand in for each other."""
+    """Returns the sources that never gave anything; of radials and totals, one is enough."""
     from currentcast.config import load_region
     from currentcast.tasks.ingest import ingest_radar, ingest_runs
 

@@ -5,6 +5,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from currentcast.errors import InputError
+from currentcast.radar.geometry import cartesian_km
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Transaction
 from currentcast.store.partitions import write_partition
@@ -12,16 +13,7 @@ from currentcast.store.partitions import write_partition
 MAX_CELLS = 200_000
 # Wider than the rounding of any file or a mooring's swing, narrower than any radar grid.
 SAME_CELL_KM = 0.1
-EARTH_KM = 6371.0
 Degrees = NDArray[np.float64]
-
-
-def on_sphere(lat: Degrees, lon: Degrees) -> NDArray[np.float64]:
-    """Positions as points in space, in km."""
-    phi, lam = np.radians(lat), np.radians(lon)
-    return EARTH_KM * np.column_stack(
-        [np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)]
-    )
 
 
 class Cells:
@@ -36,8 +28,8 @@ class Cells:
         """The id of each position, appending the unknown ones in the order given."""
         from scipy.spatial import KDTree
 
-        points = on_sphere(lat, lon)
-        distance, ids = KDTree(on_sphere(self.lat, self.lon)).query(points)
+        points = cartesian_km(lat, lon)
+        distance, ids = KDTree(cartesian_km(self.lat, self.lon)).query(points)
         unknown = np.flatnonzero(~(distance <= SAME_CELL_KM))
         tree = KDTree(points[unknown])
         leader = np.arange(unknown.size)

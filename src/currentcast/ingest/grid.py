@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from currentcast.config import Radar, Region
 from currentcast.errors import InputError
 from currentcast.files import redact
-from currentcast.ingest.cells import Cells, Degrees, on_sphere
+from currentcast.ingest.cells import Cells, Degrees
 from currentcast.ingest.listing import list_files
+from currentcast.radar.geometry import cartesian_km
 from currentcast.radar.radials import Radials
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Snapshot, Transaction
@@ -118,6 +119,6 @@ def read_stored_grid(snapshot: Snapshot, radar: Radar) -> Grid | None:
         and ids.size > 1
         and "spacing_km" not in radar.model_fields_set
     ):
-        points = on_sphere(lat, lon)
+        points = cartesian_km(lat, lon)
         spacing = round(float(np.median(KDTree(points).query(points, k=2)[0][:, 1])), 1)
     return Grid(ids, lat, lon, radar.search_radius_km or RADIUS_IN_CELLS * spacing, state["sites"])

@@ -11,7 +11,7 @@ from currentcast.ingest.grid import Grid
 from currentcast.ingest.provided import MEASURES, hourly
 from currentcast.radar.flags import FAIL, MISSING, NOT_EVALUATED
 from currentcast.radar.limits import CONTEXT_HOURS
-from currentcast.radar.totals_qc import check_totals
+from currentcast.radar.totals_qc import TESTS, check_totals
 from currentcast.store.history import HOUR, read_cells
 from currentcast.store.manifest import Entry, Snapshot
 from currentcast.store.series import read_pieces, read_series, row_keys, write_series
@@ -28,7 +28,7 @@ def check_days(
     rebuilt: frozenset[str],
     combined: Mapping[str, xr.Dataset],
 ) -> dict[str, Entry]:
-    """Check and write `days`. Those in `rebuilt` are made anew; the others are only checked again."""
+    """Check and write `days`. Those in `rebuilt` are made anew, the others only checked."""
     start, end = np.datetime64(days[0], "h"), np.datetime64(days[-1], "h") + 24 * HOUR
     times = np.arange(start - CONTEXT_HOURS * HOUR, end, HOUR).astype("M8[ns]")
     raw = _Frame(times, *read_cells(snapshot))
@@ -65,7 +65,7 @@ class _Frame:
         return np.full(shape, np.nan, np.float32)
 
     def lay(self, piece: xr.Dataset, ids: np.ndarray | None = None) -> None:
-        """Take a piece's hours whole. With `ids` it comes from radials, which win where they solve."""
+        """Take whole each hour in which the piece has a vector; `ids` are its cells'."""
         piece = piece.isel(time=np.isin(piece["time"].values, self.times))
         if "count" in piece:
             self.health.append(piece[list(HEALTH)])
@@ -108,7 +108,7 @@ def describe_totals(totals: xr.Dataset) -> Entry:
         "cells": flag.shape[1],
         "seen": int(seen.sum()),
         "good": int(good.sum()),
-        "failed": {str(t): int(n) for t, n in zip(totals["test"].values, failed, strict=True) if n},
+        "failed": {str(t): int(n) for t, n in zip(TESTS, failed, strict=True) if n},
     }
     if "count" in totals:
         columns = {name: totals[name].values for name in HEALTH}

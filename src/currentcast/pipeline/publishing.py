@@ -1,4 +1,4 @@
-"""The two things that live at a stable address and are replaced: the latest forecast and the site."""
+"""What is replaced at a stable address: the latest forecast and the site."""
 
 from collections.abc import Mapping
 from typing import Any

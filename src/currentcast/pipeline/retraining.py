@@ -11,12 +11,12 @@ from cronsim import CronSim
 from currentcast.errors import NotEnoughData, StoreError
 from currentcast.files import redact
 from currentcast.forecast.model import Model
-from currentcast.ingest.cells import on_sphere
 from currentcast.moment import Moment
 from currentcast.monitor.findings import KINDS
 from currentcast.monitor.trial import Verdict, judge
 from currentcast.parallel import scheduler
 from currentcast.pipeline.known import forecast_from, load_model, train_on
+from currentcast.radar.geometry import cartesian_km
 from currentcast.store.alerts import open_alerts
 from currentcast.store.history import HOUR, read_totals, span
 from currentcast.store.manifest import Entry, Snapshot, Transaction
@@ -103,11 +103,11 @@ def _basis(
 
 def _without_suspect_sites(totals: xr.Dataset, inputs: Snapshot, outputs: Snapshot) -> xr.Dataset:
     """Blank every vector that a site under an open alert may have had a part in."""
-    cells = on_sphere(totals["lat"].values, totals["lon"].values)
+    cells = cartesian_km(totals["lat"].values, totals["lon"].values)
     for alert in open_alerts(outputs).values():
         if KINDS[alert.kind].bars_training:
             lat, lon, reach_km = inputs.state("grid")["sites"][alert.subject]
-            near = np.linalg.norm(cells - on_sphere(lat, lon), axis=1) <= reach_km
+            near = np.linalg.norm(cells - cartesian_km(lat, lon), axis=1) <= reach_km
             suspect = np.ix_(totals["time"].values >= np.datetime64(alert.since), near)
             totals["u"].values[suspect] = totals["v"].values[suspect] = np.nan
     return totals

@@ -48,7 +48,7 @@ def _newest_run(snapshot: Snapshot, product: str, known: str, at: str) -> str | 
 
 
 def status(moment: Moment) -> dict[str, Any]:
-    """Freshness, coverage, skill, the model and open alerts. Healthy means no alert and none due."""
+    """Freshness, coverage, skill, the model and open alerts. Healthy: no alert open or due."""
     region, at = moment.region, moment.key
     inputs = moment.inputs.snapshot()
     outputs = moment.outputs.snapshot() if moment.replay else inputs

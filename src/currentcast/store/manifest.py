@@ -66,7 +66,7 @@ class Store:
         return Snapshot(self, self.backend.read_root())
 
     def transact(self, work: Callable[["Transaction"], T]) -> T:
-        """Run `work` and commit its changes at once; run it anew if another writer got there first."""
+        """Run `work` and commit its changes at once; run it anew after a conflict."""
         attempt = 0
         while True:
             transaction = Transaction(self, self.backend.read_root())

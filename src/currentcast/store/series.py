@@ -41,7 +41,7 @@ def hour(time: Any) -> str:
 
 
 def row_keys(product: str, dataset: xr.Dataset) -> NDArray[np.str_]:
-    """The key under which each row is filed: its day, or for a run the day of its reference time."""
+    """Each row's key: its day, or for a run the day of its reference time."""
     if product == "scores":
         return dataset["period"].values.astype(str)
     if product == "forecast":

@@ -24,7 +24,7 @@ def rmse(pairs: xr.DataArray) -> xr.Dataset:
 
 
 def measures(sums: xr.DataArray) -> xr.Dataset:
-    """Every measure that the sums along `stat` give. Correlation and veering follow Kundu (1976)."""
+    """Every measure that the sums along `stat` give. Veering is anticlockwise (Kundu 1976)."""
     s = sums.to_dataset("stat")
     along = (s["f2"] + s["m2"] - s["error2"]) / 2
     return rmse(sums).assign(

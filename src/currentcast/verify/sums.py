@@ -122,7 +122,7 @@ def _scored(names: Sequence[str], *, with_roms: bool) -> Array:
 def _compare(
     forecast: Array, truth: Array, names: Sequence[str], covered: Array
 ) -> tuple[Array, Array, Array]:
-    """One issue's sums (sample, forecaster, lead, stat), its squared errors and its sample masks."""
+    """One issue's sums (sample, forecaster, lead, stat), squared errors and sample masks."""
     finite = np.isfinite(forecast[0])
     own = _scored(names, with_roms=False)
     shared = np.isfinite(truth) & finite[own].all(axis=0)
