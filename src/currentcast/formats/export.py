@@ -34,7 +34,7 @@ def export(dataset: xr.Dataset | pd.DataFrame, product: str, path: str | Path) -
     elif product == "forecast":
         dataset = export_cf.one_forecast(dataset)
     try:
-        with _draft(str(path), suffix) as draft, dask.config.set(scheduler="synchronous"):
+        with draft_of(str(path), suffix) as draft, dask.config.set(scheduler="synchronous"):
             _write(dataset, product, draft)
     except OSError as error:
         cause = error.strerror or redact(error) or type(error).__name__
@@ -70,7 +70,7 @@ def _write(data: xr.Dataset | pd.DataFrame, product: str, draft: Path) -> None:
 
 
 @contextmanager
-def _draft(url: str, suffix: str) -> Iterator[Path]:
+def draft_of(url: str, suffix: str) -> Iterator[Path]:
     """Lend a local path to write to, and put what was written in place if all went well."""
     fs, target = fsspec.url_to_fs(url)
     local = isinstance(fs, LocalFileSystem)

@@ -45,7 +45,7 @@ def unwrapped(lon: Floats) -> Floats:
 def fit_grid(lat: Floats, lon: Floats) -> Grid:
     """Find the grid that the cells already form, or else interpolate to one twice as fine."""
     lon = unwrapped(lon)
-    rows, columns = _axis(lat), _axis(lon)
+    rows, columns = even_axis(lat), even_axis(lon)
     if rows and columns and rows[0].size * columns[0].size <= MAX_NODES:
         nodes = rows[1] * columns[0].size + columns[1]
         if np.unique(nodes).size == nodes.size:
@@ -54,7 +54,7 @@ def fit_grid(lat: Floats, lon: Floats) -> Grid:
     return _interpolating(lat, lon)
 
 
-def _axis(degrees: Floats) -> tuple[Floats, NDArray[np.intp]] | None:
+def even_axis(degrees: Floats) -> tuple[Floats, NDArray[np.intp]] | None:
     """Return an evenly spaced axis that holds every value, and each value's index on it."""
     gaps = np.diff(np.unique(degrees))
     gaps = gaps[gaps > 2e-4]  # below this, positions differ only by their rounding in a file
@@ -69,13 +69,21 @@ def _axis(degrees: Floats) -> tuple[Floats, NDArray[np.intp]] | None:
     return (axis, index) if dense and np.abs(axis[index] - degrees).max() < 0.02 * step else None
 
 
+def spacing_km(lat: Floats, lon: Floats) -> float | None:
+    """Return the usual distance between neighbouring cells, or None if they form no field."""
+    cells = np.column_stack([lat, lon]) * _km_per_degree(lat)
+    spacing = float(np.median(KDTree(cells).query(cells, [2])[0]))
+    return spacing if 0 < spacing <= MAX_SPACING_KM else None
+
+
+def _km_per_degree(lat: Floats) -> Floats:
+    return KM_PER_DEGREE * np.array([1, np.cos(np.radians(lat.mean()))])
+
+
 def _interpolating(lat: Floats, lon: Floats) -> Grid:
-    km = KM_PER_DEGREE * np.array([1, np.cos(np.radians(lat.mean()))])
+    km = _km_per_degree(lat)
     cells = np.column_stack([lat, lon]) * km
-    tree = KDTree(cells)
-    spacing = float(np.median(tree.query(cells, [2])[0]))
-    if not 0 < spacing <= MAX_SPACING_KM:
-        spacing = MOORING_SPACING_KM
+    tree, spacing = KDTree(cells), spacing_km(lat, lon) or MOORING_SPACING_KM
     step = max(spacing / 2, np.sqrt(np.prod(np.ptp(cells, axis=0)) / MAX_NODES))
     first = np.floor((cells.min(axis=0) - cells[0]) / step) - 1
     last = np.ceil((cells.max(axis=0) - cells[0]) / step) + 1
