@@ -1,0 +1,105 @@
+"""Descriptions of charts and tables, as the templates and the page's scripts take them."""
+
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Spec = dict[str, Any]
+CM = 100  # pages give speeds in cm/s
+# Okabe and Ito's colours. The dashes tell the lines apart without colour.
+BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
+_STYLES = {
+    "hybrid": (BLUE, "solid", 3),
+    "som": (ORANGE, "solid", 2),
+    "eof-ar": ("#56b4e9", "dashed", 2),
+    "tidal-persistence": (GREEN, "dotdash", 1.5),
+    "persistence": ("#8a96a3", "solid", 1.5),
+    "climatology": ("#15283a", "dotted", 1.5),
+    "roms": (PURPLE, "dashed", 2.5),
+}
+_MISSING = -32768
+
+
+def numbers(values: ArrayLike, decimals: int = 2) -> list[Any]:
+    """Round for JSON, with None for what is missing."""
+    array = np.asarray(values, float).round(decimals)
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+
+
+def milliseconds(times: Any) -> Any:
+    """Give times, or the store's text for them, as JavaScript counts them."""
+    return np.asarray(times, "datetime64[ms]").astype(np.int64).tolist()
+
+
+def pack(rows: ArrayLike, step: float) -> Spec:
+    """Squeeze a large 2-D array into deflated 16-bit multiples of `step`."""
+    counts = np.clip(np.rint(np.asarray(rows, np.float32) / np.float32(step)), -32767, 32767)
+    data = np.where(np.isnan(counts), _MISSING, counts).astype("<i2").tobytes()
+    packed = b64encode(zlib.compress(data, 1)).decode()
+    return {"packed": packed, "step": step, "width": counts.shape[-1]}
+
+
+def scale(palette: str, label: str, values: ArrayLike, high: float | None = None) -> Spec:
+    """A colour scale from 0 to a round number that few of the values exceed."""
+    if high is None:
+        finite = np.asarray(values)[np.isfinite(values)]
+        top = max(float(np.quantile(finite, 0.99)) if finite.size else 1, 0.1)
+        unit = 10 ** np.floor(np.log10(top)) / 2
+        high = round(float(np.ceil(top / unit) * unit), 2)
+    return {"palette": palette, "label": label, "high": high}
+
+
+def series(name: str, x: Any, y: ArrayLike, style: tuple[str, str, float] | None = None) -> Spec:
+    """One line or set of bars. A forecast method has the same style wherever it appears."""
+    colour, dash, width = style or _STYLES.get(name, (VERMILION, "solid", 1.5))
+    look = {"colour": colour, "dash": dash, "width": width}
+    return {"name": name, "x": list(x), "y": numbers(y, 3), **look}
+
+
+def marks(name: str, colour: str, dash: str, events: Sequence[tuple[str, str]]) -> list[Spec]:
+    """Vertical lines at (time, text) events, or nothing if there are none."""
+    times, texts = [time for time, _ in events], [text for _, text in events]
+    spec = {"name": name, "colour": colour, "dash": dash, "x": milliseconds(times), "tip": texts}
+    return [spec] if events else []
+
+
+def lines(
+    shown: Iterable[Spec],
+    y_label: str,
+    *,
+    x_label: str | None = None,
+    marked: Sequence[Spec] = (),
+    size: str = "",
+    from_zero: bool = True,
+) -> Spec | None:
+    """A line chart, along time unless `x_label` is given; None if it would be empty."""
+    kept = [one for one in shown if any(y is not None for y in one["y"])]
+    labels = {"x_label": x_label or "Time (UTC)", "y_label": y_label}
+    layout = {"time": x_label is None, "size": size, "from_zero": from_zero}
+    return {"kind": "lines", "series": kept, "marks": marked, **labels, **layout} if kept else None
+
+
+def bars(shown: Sequence[Spec], y_label: str, size: str = "") -> Spec:
+    """Bars for each unit of the SOM."""
+    return {"kind": "bars", "series": shown, "x_label": "Unit", "y_label": y_label, "size": size}
+
+
+def layered_map(geo: Spec, layers: Mapping[str, ArrayLike], colours: Spec) -> Spec:
+    """A map that shows one of several values of the cells at a time."""
+    values = pack(np.array(list(layers.values())), colours["high"] / 2000)
+    return {"kind": "map", "geo": geo, "names": list(layers), "values": values, "scale": colours}
+
+
+def figure(value: Any, form: str = ".1f", factor: float = 1) -> str:
+    """Write a number for a table, or a dash if there is none."""
+    missing = value is None or not np.isfinite(value)
+    return "–" if missing else format(float(value) * factor, form).replace("-", "−")
+
+
+def when(time: Any) -> str:
+    """Write a time to the minute. Every time on the site is UTC."""
+    return str(np.datetime64(str(time).removesuffix("Z"), "m")).replace("T", " ")

@@ -1,0 +1,55 @@
+"""The latest forecast, for the first page's map and its chart of one cell."""
+
+import numpy as np
+import xarray as xr
+
+from currentcast.formats.export_cf import one_forecast
+from currentcast.report.charts import CM, Spec, milliseconds, pack, scale, when
+from currentcast.report.geography import Geography
+
+PAST_HOURS = 48
+FINE_CELLS = 3000  # above this, whole cm/s keep the page light
+
+
+def basis_text(name: str) -> str:
+    """Put the name of what a forecast rests on into words."""
+    return name.replace("_", " ").replace("previous run", "an older wind run")
+
+
+def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) -> Spec:
+    """`totals` holds the measured hours up to the issue time, and perhaps more cells."""
+    forecast = one_forecast(issued)
+    count = forecast.sizes["cell"]
+    past = totals.isel(cell=slice(count))
+    step = 0.1 if count <= FINE_CELLS else 1
+    speed = CM * np.hypot(forecast["u"].values, forecast["v"].values)
+    meanings = forecast["basis"].attrs["flag_meanings"].split()
+    notes = [
+        f"From {basis_text(meanings[basis])}" + (f"; wind {wind:.0f} m/s" if wind >= 0 else "")
+        for basis, wind in zip(
+            forecast["basis"].values, issued["wind_speed"].values[0], strict=True
+        )
+    ]
+    # The chart starts on a well-measured cell near the middle.
+    lat, lon = geography.lat[:count], geography.lon[:count]
+    off_centre = np.hypot(lat - lat.mean(), (lon - lon.mean()) * geography.cosine)
+    merit = np.isfinite(speed[0]) * (1 + past["u"].count("time").values)
+    return {
+        "time": when(forecast["issue_time"].values),
+        "cells": count,
+        "leads": forecast.sizes["time"],
+        "chart": {
+            "geo": geography.spec(slice(count)),
+            "scale": scale("sea", "Speed (cm/s)", speed[:, :: 1 + count // FINE_CELLS]),
+            "issued": milliseconds(forecast["issue_time"].values),
+            "leads": forecast["lead"].values.tolist(),
+            "notes": notes,
+            "cell": int(np.lexsort([off_centre, -merit])[0]),
+            "u": pack(CM * forecast["u"].values, step),
+            "v": pack(CM * forecast["v"].values, step),
+            "radius": pack(CM * forecast["radius90"].values, step),
+            "measured_start": milliseconds(past["time"].values[0]),
+            "measured_u": pack(CM * past["u"].values, step),
+            "measured_v": pack(CM * past["v"].values, step),
+        },
+    }

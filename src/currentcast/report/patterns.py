@@ -1,0 +1,128 @@
+"""The SOM's page: its atlas, the forecast's path through it, and each unit against ROMS."""
+
+from itertools import groupby
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from currentcast.forecast.model import Model
+from currentcast.report import charts
+from currentcast.report.charts import CM, Spec, numbers, pack
+from currentcast.report.geography import Geography
+from currentcast.verify import measures
+
+MAP_VALUES = 40_000  # units times cells, for each field
+TILE_ARROWS = 90
+SHEET_ARROWS = 4000
+
+
+def patterns_view(
+    model: Model, geography: Geography, sums: xr.Dataset | None, units_ahead: NDArray | None
+) -> Spec:
+    """`sums` and `units_ahead`, the unit forecast for each lead, must come from this model."""
+    atlas = model.atlas()
+    units = atlas.sizes["unit"]
+    known = np.isfinite(atlas["u"].values).all(axis=0)
+    cells, every = geography.thinned(known, max(MAP_VALUES // units, 50))
+    u, v = (CM * atlas[name].values[:, cells] for name in "uv")
+    speeds = charts.scale("lines", "Speed (cm/s)", np.hypot(u, v))
+    frequency = 100 * atlas["frequency"].values
+    path = _path(units_ahead)
+    chart = {
+        "shape": list(atlas.attrs["shape"]),
+        "geo": geography.spec(cells, every),
+        "u": pack(u, 0.1),
+        "v": pack(v, 0.1),
+        "scale": speeds,
+        "frequency": numbers(frequency),
+        "sample": _tile_layout(geography, cells, min(TILE_ARROWS, SHEET_ARROWS // units)),
+        "path": path,
+        "unit": path[0]["unit"] if path else int(frequency.argmax()),
+        "panels": _panels(sums, cells, speeds | {"palette": "sea"}),
+    }
+    labels = [f"Unit {unit}: {share:.1f}% of the time" for unit, share in enumerate(frequency)]
+    if "wind_u" in atlas:
+        wind = np.column_stack([atlas[f"wind_{name}"].mean("point").values for name in "uv"])
+        chart["wind"] = numbers(wind)
+        source = np.degrees(np.arctan2(*-wind.T)).round() % 360
+        labels = [
+            f"{label}, wind {speed:.0f} m/s from {degrees:.0f}°"
+            for label, speed, degrees in zip(labels, np.hypot(*wind.T), source, strict=True)
+        ]
+    return {
+        "chart": chart,
+        "labels": labels,
+        "correlation": model.summary["pattern_correlation"] if known.sum() > 1 else None,
+        "by_unit": [] if sums is None else _by_unit(sums),
+    }
+
+
+def _path(units_ahead: NDArray | None) -> list[Spec]:
+    stays, lead = [], 1
+    for unit, hours in groupby([] if units_ahead is None else units_ahead.tolist()):
+        first, lead = lead, lead + len(list(hours))
+        if unit >= 0:
+            stays.append({"unit": unit, "first": first, "last": lead - 1})
+    return stays
+
+
+def _tile_layout(geography: Geography, cells: NDArray[np.intp], most: int) -> Spec:
+    """Place a few of the cells in a unit square, y downward, clear of the tile's labels."""
+    chosen, _ = geography.thinned(np.isin(np.arange(geography.lat.size), cells), most)
+    points = np.array([geography.lon[chosen] * geography.cosine, -geography.lat[chosen]])
+    points -= (points.min(axis=1, keepdims=True) + points.max(axis=1, keepdims=True)) / 2
+    points /= max((np.ptp(points, axis=1) / [0.8, 0.66]).max(), 1e-9)
+    apart = np.hypot(*(points[:, :, None] - points[:, None])) + np.eye(chosen.size)
+    return {
+        "cell": np.searchsorted(cells, chosen).tolist(),
+        "x": numbers(0.5 + points[0], 3),
+        "y": numbers(0.56 + points[1], 3),
+        "gap": float(np.clip(np.median(apart.min(axis=1)), 0.03, 0.4)),
+    }
+
+
+def _panels(sums: xr.Dataset | None, cells: NDArray[np.intp], speeds: Spec) -> list[Spec]:
+    """Maps of one unit, as in figure 4 of Vilibić et al. (2016)."""
+    if sums is None or not sums["unit_map"].sel(field="n").any():
+        return [{"title": "The unit's pattern", "scale": speeds}]
+    fields = sums["unit_map"].isel(cell=cells).to_dataset("field")
+
+    def mean(name: str) -> NDArray:
+        count = fields["roms_n" if name.startswith("roms") else "n"].values
+        return fields[name].values / np.where(count > 0, count, np.nan)
+
+    def vectors(prefix: str) -> Spec:
+        return {name: pack(CM * mean(f"{prefix}_{name}"), 0.1) for name in "uv"}
+
+    som, roms = (CM * np.sqrt(mean(f"{name}_error2")) for name in ("som", "roms"))
+    errors = charts.scale("error", "RMSE (cm/s)", [som, roms])
+    panels = [
+        {"title": "SOM forecast and its error", "scale": errors, "error": pack(som, 0.1)},
+        {"title": "Mean measured current", "scale": speeds, **vectors("m")},
+    ]
+    if np.isfinite(roms).any():
+        title = "Mean ROMS forecast and its error"
+        panels.insert(1, {"title": title, "scale": errors, "error": pack(roms, 0.1)})
+        panels[1] |= vectors("roms")
+    return panels
+
+
+def _by_unit(sums: xr.Dataset) -> list[Spec]:
+    """Error and frequency of each unit, as in figure 3 of Vilibić et al. (2016)."""
+    errors = CM * measures.rmse(sums["by_unit"].sel(filter="low-passed"))["rmse"]
+    with_roms = errors.sel(sample="with-roms")
+    errors = with_roms if with_roms.notnull().any() else errors.sel(sample="all")
+    shown = [
+        charts.series(name, [], errors.sel(forecaster=name).values)
+        for name in ("som", "roms", "hybrid")
+        if name in errors["forecaster"] and errors.sel(forecaster=name).notnull().any()
+    ]
+    if not shown:
+        return []
+    hours = sums["unit_hours"].values
+    often = charts.series("share of forecast hours", [], 100 * hours / hours.sum(), _GREY)
+    return [charts.bars(shown, "Vector RMSE (cm/s)"), charts.bars([often], "Share (%)", "short")]
+
+
+_GREY = ("#8a96a3", "solid", 1)

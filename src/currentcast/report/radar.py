@@ -1,0 +1,108 @@
+"""The radar page: when each site was on the air, coverage, and what quality control removed."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from currentcast.report import charts
+from currentcast.report.charts import CM, Spec, figure, when
+from currentcast.report.geography import Geography
+from currentcast.store.hours import last_hour
+from currentcast.store.manifest import Entry
+
+RECENT_DAYS = 30
+HOUR_MS = 3_600_000
+Days = Mapping[str, Entry]
+
+
+def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
+    """`days` are the manifest's entries of `totals`, and `recent` the last days' vectors."""
+    end = recent["time"].values[-1].astype("M8[h]")
+    month = {day: entry for day, entry in days.items() if day > str(end - 24 * RECENT_DAYS)[:10]}
+    start = np.datetime64(min(month), "h")
+    hours = int((end - start).astype(int)) + 1
+    sites = sorted({site for entry in month.values() for site in entry.get("sites", {})})
+    counts = np.zeros((max(len(sites), 1), 24 * (RECENT_DAYS + 1)))
+    for day, entry in month.items():
+        offset = int((np.datetime64(day, "h") - start).astype(int))
+        for site, health in entry.get("sites", {}).items():
+            counts[sites.index(site), offset + np.array(health["hours"], int)] = health["count"]
+        if not sites and entry["hours"]:
+            counts[0, offset + np.array(entry["hours"])] = entry["good"] / len(entry["hours"])
+    counts = counts[:, :hours]
+    failed = sum((Counter(entry["failed"]) for entry in month.values()), Counter())
+    seen, good = (sum(entry[name] for entry in month.values()) for name in ("seen", "good"))
+    covered = 100 * recent["u"].notnull().mean("time").values
+    label = "Good radials an hour" if sites else "Good vectors an hour"
+    return {
+        "days": -(-hours // 24),
+        "strips": {
+            "kind": "strips",
+            "names": sites or ["currents"],
+            "values": charts.pack(counts, max(counts.max(), 1) / 30_000),
+            "start": charts.milliseconds(start),
+            "step_ms": HOUR_MS,
+            "scale": charts.scale("share", label, counts),
+        },
+        "sites": [
+            _site_row(site, month, float((up > 0).mean()), str(end))
+            for site, up in zip(sites, counts, strict=False)
+        ],
+        "map_days": -(-recent.sizes["time"] // 24),
+        "map": charts.layered_map(
+            geography.spec(),
+            {"coverage": covered},
+            charts.scale("share", "Hours with a good vector (%)", covered, high=100),
+        ),
+        "history": _history(days, end),
+        "seen": f"{seen:,}",
+        "removed": figure((seen - good) / seen if seen else None, ".1%"),
+        "tests": [
+            [test.replace("_", " "), f"{count:,}", figure(count / seen, ".2%")]
+            for test, count in failed.most_common()
+        ],
+    }
+
+
+def _site_row(site: str, month: Days, share: float, end: str) -> list[str]:
+    days = {
+        day: entry["sites"][site] for day, entry in month.items() if site in entry.get("sites", {})
+    }
+    last = max(
+        filter(None, (last_hour(h["hours"], day, end) for day, h in days.items())), default=None
+    )
+
+    def usual(name: str) -> float | None:
+        values = [health[name] for health in days.values() if health[name] is not None]
+        return float(np.median(values)) if values else None
+
+    newest = days[max(days)]
+    return [
+        site,
+        when(last) if last else "–",
+        figure(share, ".1%"),
+        figure(usual("count"), ".0f"),
+        figure(usual("share_failed"), ".1%"),
+        figure(usual("misfit"), factor=CM),
+        figure(newest["mean_bearing"], ".0f"),
+        newest["pattern_date"] or "–",
+    ]
+
+
+def _history(days: Days, end: np.datetime64) -> Spec | None:
+    every_day = np.arange(np.datetime64(min(days)), end.astype("M8[D]") + 1)
+    good, removed = np.zeros((2, every_day.size))
+    for index, day in enumerate(every_day):
+        if entry := days.get(str(day)):
+            hours = min(24, int((end - day).astype(int)) + 1)
+            share = 100 / (entry["cells"] * max([hours, *(hour + 1 for hour in entry["hours"])]))
+            good[index] = share * entry["good"]
+            removed[index] = share * (entry["seen"] - entry["good"])
+    noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
+    shown = [
+        charts.series("good vectors", noon, good, (charts.BLUE, "solid", 2)),
+        charts.series("removed by quality control", noon, removed, (charts.VERMILION, "dashed", 2)),
+    ]
+    return charts.lines(shown, "Share of all cells and hours (%)")

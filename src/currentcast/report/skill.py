@@ -1,0 +1,127 @@
+"""The skill page: errors by method, lead, day and cell."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+
+from currentcast.report import charts
+from currentcast.report.charts import CM, Spec, figure
+from currentcast.report.geography import Geography
+from currentcast.verify import measures
+
+RMSE = "Vector RMSE (cm/s)"
+_FILTERS = {"unfiltered": "Unfiltered", "low-passed": "Low-passed (33 h)"}
+_SAMPLES = {
+    "with-roms": "where ROMS has a value",
+    "all": "all cells",
+    "covered-with-roms": "60% coverage, where ROMS has a value",
+    "covered": "cells with 60% coverage",
+}
+# Heading, measure, format, factor.
+_COLUMNS = (
+    ("RMSE (cm/s)", "rmse", ".1f", CM),
+    ("Skill over persistence", "skill_over_persistence", ".0%", 1),
+    ("Skill over ROMS", "skill_over_roms", ".0%", 1),
+    ("Correlation", "correlation", ".2f", 1),
+    ("Veering (°)", "veering_degrees", ".0f", 1),
+    ("Speed ratio", "speed_ratio", ".2f", 1),
+    ("Bias east (cm/s)", "bias_u", ".1f", CM),
+    ("Bias north (cm/s)", "bias_v", ".1f", CM),
+    ("Drift error at 24 h (km)", "separation_km", ".1f", 1),
+)
+
+
+def skill_view(sums: xr.Dataset, geography: Geography) -> Spec | None:
+    """Describe merged sums, or return None if nothing has been scored."""
+    overall = measures.overall(sums).transpose("filter", "sample", "forecaster")
+    by_lead = measures.rmse(sums["by_lead"])["rmse"]
+    single = sums.sizes["cell"] == 1
+    views = [
+        _view(
+            f"{filter_text}, {sample_text}",
+            overall.sel(filter=which, sample=sample),
+            by_lead.sel(filter=which, sample=sample),
+        )
+        for which, filter_text in _FILTERS.items()
+        for sample, sample_text in _SAMPLES.items()
+        if overall["n"].sel(filter=which, sample=sample).any()
+        and not (single and sample.startswith("covered"))
+    ]
+    if not views:
+        return None
+    count, inside = sums["inside_radius"].values.sum(axis=0)
+    return {
+        "views": views,
+        "first": str(sums["day"].values[0])[:10],
+        "last": str(sums["day"].values[-1])[:10],
+        "coverage": figure(inside / count, ".0%") if count else None,
+        "map": None if single else _error_map(sums, geography),
+    }
+
+
+def daily_errors(
+    days: Mapping[str, Mapping[str, np.ndarray]], marked: Sequence[Spec]
+) -> Spec | None:
+    """Chart each method's error by day, from sums that start (count, squared error)."""
+    if not days:
+        return None
+    every_day = np.arange(np.datetime64(min(days)), np.datetime64(max(days)) + 1)
+    noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
+    shown = []
+    for name in dict.fromkeys(["hybrid", *(name for sums in days.values() for name in sums)]):
+        count, error2 = np.array([days.get(str(d), {}).get(name, (0, 0))[:2] for d in every_day]).T
+        shown.append(
+            charts.series(name, noon, CM * np.sqrt(error2 / np.where(count, count, np.nan)))
+        )
+    return charts.lines(shown, RMSE, marked=marked)
+
+
+def by_issue_day(sums: xr.Dataset) -> dict[str, dict[str, np.ndarray]]:
+    """Give merged sums the form that `daily_errors` takes."""
+    by_day = sums["by_day"].sel(filter="unfiltered", sample="all").values
+    names = sums["forecaster"].values.tolist()
+    return {
+        str(day)[:10]: dict(zip(names, rows, strict=True))
+        for day, rows in zip(sums["day"].values, by_day, strict=True)
+    }
+
+
+def _view(title: str, overall: xr.Dataset, by_lead: xr.DataArray) -> Spec:
+    scores = {str(name): column.values for name, column in overall.items()}
+    names = overall["forecaster"].values.tolist()
+    scored = np.flatnonzero(scores["n"] > 0)
+    columns = [column for column in _COLUMNS if np.isfinite(scores[column[1]]).any()]
+    rows = []
+    for index in scored[np.argsort(scores["rmse"][scored], kind="stable")]:
+        cells = [figure(scores[measure][index], *form) for _, measure, *form in columns]
+        excess, low, high = (
+            figure(scores[f"excess{end}"][index], "+.1f", CM) for end in ("", "_low", "_high")
+        )
+        interval = f" ({low} to {high})" * bool(np.isfinite(scores["excess_low"][index]))
+        against = "–" if names[index] == "hybrid" else excess + interval
+        rows.append([names[index], cells[0], against, *cells[1:]])
+    headings = [heading for heading, *_ in columns]
+    leads = by_lead["lead"].values.tolist()
+    shown = [charts.series(names[index], leads, CM * by_lead.values[index]) for index in scored]
+    return {
+        "title": title,
+        "count": f"{scores['n'].max():,.0f}",
+        "headings": ["Method", headings[0], "Less hybrid's (95% interval)", *headings[1:]],
+        "rows": rows,
+        "chart": charts.lines(shown, RMSE, x_label="Lead (hours)"),
+    }
+
+
+def _error_map(sums: xr.Dataset, geography: Geography) -> Spec:
+    errors = CM * measures.rmse(sums["by_cell"].sel(filter="unfiltered"))["rmse"]
+    layers = {
+        name + suffix: values
+        for sample, suffix in (("all", ""), ("with-roms", ", where ROMS has a value"))
+        for name, values in zip(
+            errors["forecaster"].values, errors.sel(cell_sample=sample).values, strict=True
+        )
+        if np.isfinite(values).any() and (not suffix or name in ("hybrid", "som", "roms"))
+    }
+    colours = charts.scale("error", RMSE, list(layers.values()))
+    return charts.layered_map(geography.spec(slice(sums.sizes["cell"])), layers, colours)

@@ -1,0 +1,168 @@
+/* Maps: coloured cells and arrows, with the coast and the stations. */
+"use strict";
+
+const ARROW_GAP_PX = 21;
+
+/** Return the outline of an arrow centred on (x, y) as [xs, ys]. `stretch` widens it along x. */
+function arrow(x, y, dx, dy, stretch = 1) {
+  const along = [-0.5, 0.5, 0.17, 0.5, 0.17];
+  const across = [0, 0, 0.17, 0, -0.17];
+  return [
+    along.map((a, i) => x + stretch * (a * dx - across[i] * dy)),
+    along.map((a, i) => y + a * dy + across[i] * dx),
+  ];
+}
+
+function arrowColumns(arrows) {
+  return { xs: arrows.map(([xs]) => xs), ys: arrows.map(([, ys]) => ys) };
+}
+
+function degrees(value, positive, negative) {
+  return `${+Math.abs(value).toFixed(3)}°${value < 0 ? negative : positive}`;
+}
+
+const latitude = (value) => degrees(value, "N", "S");
+const longitude = (value) => degrees(((value + 540) % 360) - 180, "E", "W");
+
+/** Writes ticks with a function. Bokeh's own way to do that needs `eval`, which the page forbids. */
+function tickFormatter(write) {
+  return Object.assign(new Bokeh.BasicTickFormatter(), { doFormat: (ticks) => ticks.map(write) });
+}
+
+class CellMap {
+  /** `geo` comes from `charts.geography`, and `scale` from `charts.scale`. */
+  constructor(host, geo, scale, size = "") {
+    Object.assign(this, { geo, scale, vectors: null });
+    this.plot = element("div", host, `plot map ${size}`);
+    const small = size === "short";
+    const [x_range, y_range] = [new Bokeh.Range1d(), new Bokeh.Range1d()];
+    const figure = newFigure({ x_range, y_range, background_fill_color: "#f4f9fc" });
+    this.figure = figure;
+    for (const [axis, write] of [[figure.xaxes[0], longitude], [figure.yaxes[0], latitude]]) {
+      axis.setv({ formatter: tickFormatter(write), visible: !small });
+      axis.ticker.desired_num_ticks = 4;
+    }
+    figure.yaxes[0].major_label_orientation = "vertical";
+    if (!small) this.addTools();
+
+    this.cells = table({ lon: geo.lon, lat: geo.lat, value: geo.lat.map(() => NaN) });
+    const transform = colourScale(host, scale);
+    const paint = { source: this.cells, fill_color: { field: "value", transform }, line_color: null };
+    const [width, height] = geo.cell;
+    const earth = { fill_color: "#e9e5dc", line_color: "#a9a498", line_width: 0.8 };
+    figure.multi_polygons(field("xs"), field("ys"), { source: table(geo.land), ...earth });
+    this.painted = geo.scattered
+      ? figure.scatter(field("lon"), field("lat"), { ...paint, size: 30, line_color: MUTED })
+      : figure.rect(field("lon"), field("lat"), width, height, { ...paint, dilate: true });
+    this.arrows = table({ xs: [], ys: [] });
+    const pen = { line_color: INK, line_width: 1.1, line_cap: "round", line_join: "round" };
+    figure.multi_line(field("xs"), field("ys"), { source: this.arrows, ...pen });
+    this.addStations(geo.stations, !small);
+  }
+
+  addTools() {
+    const pan = new Bokeh.PanTool();
+    const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, zoom_on_axis: false });
+    const zooms = [new Bokeh.ZoomInTool({ factor: 0.4 }), new Bokeh.ZoomOutTool({ factor: 0.4 })];
+    this.figure.add_tools(pan, wheel, ...zooms, new Bokeh.ResetTool());
+    this.figure.setv({ toolbar_location: "right", toolbar_inner: true });
+    // On a touch screen a drag scrolls the page, until the reader asks to pan.
+    const touch = matchMedia("(pointer: coarse)").matches;
+    this.figure.toolbar.setv({ logo: null, active_drag: touch ? null : pan, active_scroll: wheel });
+  }
+
+  addStations(stations, named) {
+    const source = table(stations);
+    const look = { marker: "triangle", size: 13, fill_color: "#d55e00", line_color: "white" };
+    const marks = this.figure.scatter(field("lon"), field("lat"), { source, ...look });
+    hover(this.figure, [marks], "@name");
+    if (!named || stations.name.length > 16) return;
+    this.figure.text(field("lon"), field("lat"), field("name"), {
+      ...{ source, y_offset: -9, text_align: "center", text_color: INK, text_font: { value: FONT } },
+      ...{ text_font_size: "11px", text_font_style: "bold" },
+    });
+  }
+
+  async show() {
+    this.view = await Bokeh.Plotting.show(this.figure, this.plot);
+    const { x_range, properties } = this.figure;
+    for (const side of [properties.inner_width, properties.inner_height]) {
+      side.change.connect(() => this.fit());
+    }
+    x_range.change.connect(() => {
+      clearTimeout(this.waiting);
+      this.waiting = setTimeout(() => this.drawArrows(), 60);
+    });
+    this.fit();
+  }
+
+  /** Show the whole region, with a kilometre as long east as north. */
+  fit() {
+    const { width, height } = this.view.frame.bbox;
+    if (!width || !height) return;
+    const [west, south, east, north] = this.geo.bounds;
+    const perPixel = Math.max(((east - west) * this.geo.cosine) / width, (north - south) / height);
+    const centre = (range, middle, span) => {
+      const [start, end] = [middle - span / 2, middle + span / 2];
+      range.setv({ start, end, reset_start: start, reset_end: end });
+    };
+    centre(this.figure.x_range, (west + east) / 2, (perPixel * width) / this.geo.cosine);
+    centre(this.figure.y_range, (south + north) / 2, perPixel * height);
+    this.drawArrows();
+  }
+
+  /** Colour the cells. `vectors` is {u, v, full}: an arrow of speed `full` spans the gap. */
+  update(values, vectors = null) {
+    this.cells.data = { ...this.cells.data, value: values };
+    this.vectors = vectors;
+    this.drawArrows();
+  }
+
+  /** Draw as many arrows as can be told apart at the present zoom. */
+  drawArrows() {
+    if (!this.vectors || !this.view?.frame.bbox.height) return;
+    const { x_range, y_range } = this.figure;
+    const { lat, lon, cell, cosine, scattered } = this.geo;
+    const { u, v, full } = this.vectors;
+    const pixel = (y_range.end - y_range.start) / this.view.frame.bbox.height;
+    const every = scattered ? 1 : Math.max(1, Math.round((ARROW_GAP_PX * pixel) / cell[1]));
+    const length = scattered ? 110 * pixel : Math.min(1.5 * every * cell[1], 70 * pixel);
+    const taken = new Set();
+    const arrows = [];
+    for (let i = 0; i < lat.length; i++) {
+      const inside = lon[i] > x_range.start && lon[i] < x_range.end;
+      if (!inside || lat[i] < y_range.start || lat[i] > y_range.end || isNaN(u[i])) continue;
+      if (every > 1) {
+        const row = Math.round((lat[i] - lat[0]) / cell[1]);
+        const column = Math.round((lon[i] - lon[0]) / cell[0]);
+        const block = Math.floor(row / every) * 1e6 + Math.floor(column / every);
+        if (taken.has(block)) continue;
+        taken.add(block);
+      }
+      // By the square root, so that weak currents still show their direction.
+      const speed = Math.hypot(u[i], v[i]) || 1;
+      const factor = (length * Math.sqrt(Math.min(speed / full, 1.2))) / speed;
+      arrows.push(arrow(lon[i], lat[i], factor * u[i], factor * v[i], 1 / cosine));
+    }
+    this.arrows.data = arrowColumns(arrows);
+  }
+
+  nearest(x, y) {
+    const { lat, lon, cosine } = this.geo;
+    const distances = lat.map((_, i) => Math.hypot((lon[i] - x) * cosine, lat[i] - y));
+    return distances.reduce((best, distance, i) => (distance < distances[best] ? i : best), 0);
+  }
+}
+
+painters.map = async (host, spec) => {
+  const select = spec.names.length > 1 ? element("select", element("div", host)) : null;
+  const map = new CellMap(host, spec.geo, spec.scale);
+  hover(map.figure, [map.painted], "@value{0.0[0]}");
+  if (select) {
+    select.ariaLabel = "What the map shows";
+    spec.names.forEach((name) => element("option", select, "", name));
+    select.addEventListener("change", () => map.update(spec.values[select.selectedIndex]));
+  }
+  map.update(spec.values[0]);
+  await map.show();
+};

@@ -1,0 +1,77 @@
+/* Finds each chart's JSON in the page and draws it once it is shown. */
+"use strict";
+
+/** Drawing functions by chart kind; the other scripts add to it. */
+const painters = {};
+const HOUR_MS = 3600e3;
+
+/** Undo `charts.pack`: deflated 16-bit integers become rows of floats, with NaN where missing. */
+async function unpack({ packed, step, width }) {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const counts = new Int16Array(await new Response(stream).arrayBuffer());
+  const values = new Float32Array(counts.length);
+  for (let i = 0; i < counts.length; i++) values[i] = counts[i] === -32768 ? NaN : counts[i] * step;
+  return Array.from({ length: values.length / width }, (_, row) =>
+    values.subarray(row * width, (row + 1) * width),
+  );
+}
+
+/** Unpack every packed array in a chart's description. JSON has no NaN, so null stands for it. */
+async function revive(value) {
+  if (value === null) return NaN;
+  if (typeof value !== "object") return value;
+  if ("packed" in value) return unpack(value);
+  for (const key of Object.keys(value)) {
+    if (typeof value[key] === "object") value[key] = await revive(value[key]);
+  }
+  return value;
+}
+
+function element(tag, parent, className = "", text = "") {
+  return parent.appendChild(
+    Object.assign(document.createElement(tag), { className, textContent: text }),
+  );
+}
+
+function utc(milliseconds) {
+  const day = { weekday: "short", day: "numeric", month: "short", timeZone: "UTC" };
+  const date = new Date(milliseconds);
+  return `${date.toLocaleDateString("en-GB", day)}, ${date.toISOString().slice(11, 16)} UTC`;
+}
+
+async function drawShown() {
+  document.body.dataset.drawn = "no";
+  for (const host of document.querySelectorAll("[data-chart]")) {
+    if (host.closest("[hidden]") || host.spec) continue;
+    host.spec = JSON.parse(host.querySelector("script").textContent);
+    await painters[host.dataset.chart](host, await revive(host.spec));
+  }
+  document.body.dataset.drawn = "yes";
+}
+
+/** A page that is no longer rebuilt must not go on saying that all is well. */
+function warnIfStale() {
+  const warning = document.getElementById("stale");
+  if (!warning) return;
+  const hours = (Date.now() - Date.parse(warning.dataset.built)) / HOUR_MS;
+  warning.hidden = hours <= Number(warning.dataset.hours);
+  document.body.classList.toggle("stale", !warning.hidden);
+  warning.querySelector("span").textContent =
+    hours < 48 ? `${Math.floor(hours)} hours` : `${Math.floor(hours / 24)} days`;
+}
+
+warnIfStale();
+setInterval(warnIfStale, 60e3);
+
+addEventListener("DOMContentLoaded", () => {
+  Bokeh.set_log_level("error");
+  for (const select of document.querySelectorAll("select[data-switch]")) {
+    select.addEventListener("change", () => {
+      const views = select.closest("section").querySelectorAll("[data-view]");
+      views.forEach((view, index) => (view.hidden = index !== select.selectedIndex));
+      drawShown();
+    });
+  }
+  drawShown();
+});
