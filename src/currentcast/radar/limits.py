@@ -20,6 +20,9 @@ class RadialLimits(Section):
     speed_suspect: float = Field(2.0, gt=0, description="Faster radials are suspect.")
     speed_fail: float = Field(3.0, gt=0, description="Faster radials fail.")
     land: bool = Field(True, description="Whether radials on the coastline's land fail.")
+    land_margin_km: float = Field(
+        1.0, ge=0, le=20, description="How far inland that is, to allow for a coarse coastline."
+    )
     count_suspect: int = Field(100, ge=0, description="A file with no more radials is suspect.")
     count_fail: int = Field(5, ge=0, description="A file with fewer valid radials fails.")
     median_range_cells: float = Field(
@@ -39,6 +42,9 @@ class RadialLimits(Section):
     )
     gradient_suspect: float = Field(0.54, gt=0, description="This change in an hour is suspect.")
     gradient_fail: float = Field(1.5, gt=0, description="This change in an hour fails.")
+    gradient_skips_spikes: bool = Field(
+        True, description="Whether a change from a value that failed is left unevaluated."
+    )
     bearing_reference: float | None = Field(
         None, ge=0, le=360, description="The site's usual mean bearing; without it, no test."
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -96,21 +97,24 @@ def nearest_hour(time: Any) -> Any:
     return (np.asarray(time, "M8[ns]") + half).astype("M8[h]").astype("M8[ns]")[()]
 
 
+def joined(files: Sequence[Radials], column: str) -> NDArray[Any]:
+    """One column of several files, end to end."""
+    dtype = _COLUMNS[column][0]
+    parts = [np.empty(0, dtype), *(getattr(file, column) for file in files)]
+    return np.concatenate(parts, dtype=dtype, casting="unsafe")
+
+
 def to_dataset(files: list[Radials]) -> xr.Dataset:
     """Join files into a contiguous ragged array; their headers are JSON in attrs["files"]."""
     import xarray as xr
 
-    def joined(parts: list[Any], dtype: type) -> NDArray[Any]:
-        return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
-
     variables: dict[str, Any] = {
-        name: ("row", joined([getattr(file, name) for file in files], dtype), attrs)
-        for name, (dtype, attrs) in _COLUMNS.items()
+        name: ("row", joined(files, name), attrs) for name, (_, attrs) in _COLUMNS.items()
     }
     for name, attrs in _METRICS.items():
         if any(getattr(file, name) is not None for file in files):
             parts = [_or_filled(getattr(file, name), len(file), np.nan) for file in files]
-            variables[name] = ("row", joined(parts, np.float32), attrs)
+            variables[name] = ("row", np.concatenate(parts, dtype=np.float32), attrs)
     flags = [_or_filled(file.flags, (len(TESTS), len(file)), NOT_EVALUATED) for file in files]
     variables["flags"] = (
         ("test", "row"),

@@ -1,0 +1,121 @@
+"""A file as it is read: a summary of it, or all its values as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.errors import InputError
+from currentcast.formats.fields import Field
+from currentcast.formats.options import ReadOptions
+from currentcast.formats.reading import read, whole
+from currentcast.formats.recognition import recognised
+from currentcast.formats.sources import Location
+from currentcast.radar.flags import FAIL
+from currentcast.radar.radials import Radials
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+def describe(path: Location, options: ReadOptions | None = None) -> dict[str, Any]:
+    """Summarise a file in JSON types: `kind`, `start`, `end`, `max_speed` (m/s), and more by kind.
+
+    `max_speed` counts flagged values, and is None where there is no speed at all.
+    """
+    with recognised(path, options or ReadOptions()) as content:
+        if isinstance(content, Radials):
+            return _radials(content)
+        if not isinstance(content, str):
+            return _fields(content)
+    return _waves(read(path, options))
+
+
+def as_table(path: Location, options: ReadOptions | None = None) -> pd.DataFrame:
+    """One row for each value: time, lat, lon, then u, v or u10, v10 or velocity or hs, and more."""
+    import pandas as pd
+
+    dataset = read(path, options)
+    kind = dataset.attrs["kind"]
+    first = {"radials": ["velocity", "heading"], "waves": ["hs"]}.get(kind, ["u", "v"])
+    values = dataset[first[0]].variable
+    where = dict(zip(values.dims, np.nonzero(np.isfinite(values.values)), strict=True))
+    names = ["time", "lat", "lon", *first, *map(str, dataset.data_vars)]
+    if "reference_time" in dataset.coords and dataset["reference_time"].notnull().any():
+        names.append("reference_time")
+    table = pd.DataFrame(
+        {
+            name: dataset[name].values[tuple(where[dim] for dim in dataset[name].dims)]
+            for name in names
+            if set(dataset[name].dims) <= where.keys()
+        }
+    )
+    return table.rename(columns={"u": "u10", "v": "v10"}) if kind == "wind" else table
+
+
+def _summary(
+    kind: str, time: NDArray, fastest: float, lat: NDArray, lon: NDArray
+) -> dict[str, Any]:
+    time = np.unique(time[~np.isnat(time)])
+    if not time.size:
+        raise InputError("holds no records")
+    placed = np.isfinite(lat + lon)
+    edges = (end(along[placed]) for end in (np.min, np.max) for along in (lon, lat))
+    return {
+        "kind": kind,
+        "start": _stamp(time[0]),
+        "end": _stamp(time[-1]),
+        "max_speed": round(float(fastest), 5) if fastest >= 0 else None,
+        "times": time.size,
+        "points": lat.size,
+        "bounds": [round(float(edge), 5) for edge in edges] if placed.any() else None,
+    }
+
+
+def _stamp(time: np.datetime64) -> str:
+    return f"{time.astype('M8[s]')}Z"
+
+
+def _radials(file: Radials) -> dict[str, Any]:
+    fastest = np.abs(file.velocity).max(initial=-1)
+    return _summary("radials", np.array([file.time]), fastest, file.lat, file.lon) | {
+        "site": file.site,
+        "site_lat": file.site_lat,
+        "site_lon": file.site_lon,
+        "pattern": file.pattern,
+        "pattern_date": None if file.pattern_date is None else _stamp(file.pattern_date),
+        "max_range_km": round(float(file.range_km.max(initial=0)), 2),
+    }
+
+
+def _fields(fields: Iterable[Field]) -> dict[str, Any]:
+    """Go through the values a batch at a time, so that a file of any size can be summarised."""
+    times, references, fastest, count, field = [], [], -1.0, 0, None
+    for field in map(whole, fields):
+        times.append(field.time)
+        references.append(field.references)
+        for records in field.batches(field.lat.size) if field.lat.size else ():
+            speed = np.abs(field.read(records, field.everywhere))
+            fastest = float(np.fmax.reduce(speed, axis=None, initial=fastest))
+            count += int(np.isfinite(speed).sum())
+    if field is None:
+        raise InputError("holds no records")
+    summary = _summary(field.kind, np.concatenate(times), fastest, field.lat, field.lon)
+    summary["vectors"] = count
+    if field.kind != "totals":
+        runs = np.unique(np.concatenate(references))
+        return summary | {"reference_times": [_stamp(run) for run in runs[~np.isnat(runs)]]}
+    if (flag := field.quality().get("provider_flag")) is not None and count:
+        present = np.isfinite(field.read(slice(None), field.everywhere))
+        summary["failed_by_provider"] = int(((flag == FAIL) & present).sum())
+    return summary
+
+
+def _waves(waves: xr.Dataset) -> dict[str, Any]:
+    highest = float(np.fmax.reduce(waves["hs"].values, axis=None, initial=-1))
+    summary = _summary("waves", waves["time"].values, -1, waves["lat"].values, waves["lon"].values)
+    return summary | {"max_hs": round(highest, 3) if highest >= 0 else None}

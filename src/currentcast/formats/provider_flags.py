@@ -1,0 +1,52 @@
+"""Other people's quality flags, each read on its own scale and put on QARTOD's."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.radar.flags import FAIL, NOT_EVALUATED, PASS, SUSPECT, Flags, grade, overall
+
+_QARTOD = {1: PASS, 3: SUSPECT, 4: FAIL}
+# The European node and IMOS: 2 is "probably good", and 3 is "bad, though maybe correctable".
+_OCEANSITES = {1: PASS, 2: PASS, 3: FAIL, 4: FAIL, 5: PASS, 7: PASS, 8: SUSPECT}
+_MEANINGS = {
+    r"^no_|^not_|unknown|missing": NOT_EVALUATED,
+    r"bad|fail|reject": FAIL,
+    r"suspect|question|interpolat": SUSPECT,
+    r"good|pass|changed|nominal": PASS,
+}
+# VFLG bits: disabled, no solution, too fast, invalid, outside the area, poor angular resolution.
+_FAILED_BITS, _BASELINE_BIT = 1 | 8 | 32 | 64 | 128 | 256, 16
+
+
+def translate(values: NDArray, name: str, attrs: Mapping[str, Any] | None = None) -> Flags:
+    """Translate by the flags' CF meanings, or else by the scale that their name suggests."""
+    codes = re.findall(r"-?\d+", re.sub(r"\.\d*", "", str((attrs or {}).get("flag_values", ""))))
+    meanings = str((attrs or {}).get("flag_meanings", "")).lower().replace(",", " ").split()
+    if codes and len(codes) == len(meanings):
+        scale = {
+            int(code): next(
+                (flag for words, flag in _MEANINGS.items() if re.search(words, text)), 2
+            )
+            for code, text in zip(codes, meanings, strict=True)
+        }
+    else:
+        scale = _OCEANSITES if re.search("(?i)qcflag|_qc$|quality_control", name) else _QARTOD
+    flags = np.full(values.shape, NOT_EVALUATED, np.int8)
+    for code, flag in scale.items():
+        flags[values == code] = flag
+    return flags
+
+
+def from_vector_flag(bits: NDArray | None, primary: NDArray | None = None) -> Flags | None:
+    """SeaSonde's VFLG bit mask and an operator's QARTOD primary flag, as one flag."""
+    flags = [] if primary is None else [translate(primary, "PRIM")]
+    if bits is not None:
+        mask = np.where(bits > 0, bits, 0).astype(np.int64)
+        flags.append(
+            grade(True, fail=(mask & _FAILED_BITS) > 0, suspect=(mask & _BASELINE_BIT) > 0)
+        )
+    return overall(np.array(flags)) if flags else None

@@ -1,0 +1,107 @@
+"""Tell by its content what a file holds, and hand it to its reader."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Literal
+
+from currentcast.errors import InputError
+from currentcast.formats import lluv
+from currentcast.formats.fields import Field
+from currentcast.formats.options import ReadOptions
+from currentcast.formats.sources import Location, Source, opened
+from currentcast.radar.radials import Radials
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Content = Radials | Iterable[Field] | Literal["waves"]
+
+_WAVE_HEIGHT = "hs|hm0|swh|vhm0|vavh|wvht|wave_height|waveHs", ".*wave.*significant_height"
+
+
+@contextmanager
+def recognised(path: Location, options: ReadOptions, want: str | None = None) -> Iterator[Content]:
+    """Open a file as radials, as fields of vectors, or find that it holds wave heights.
+
+    `want` (totals, model or wind) chooses where a file holds several things. Readers are
+    imported as they are needed, which keeps `inspect` quick.
+    """
+    with opened(path) as source:
+        if source.format == "netcdf":
+            from currentcast.formats.netcdf import open_netcdf
+
+            with open_netcdf(source) as dataset:
+                yield _netcdf(dataset, options, want)
+        elif source.format == "grib":
+            from currentcast.formats import grib
+
+            with closing(grib.fields(source)) as fields:
+                yield fields
+        else:
+            yield _text(source, options, want)
+
+
+@contextmanager
+def vector_fields(path: Location, options: ReadOptions, want: str) -> Iterator[Iterable[Field]]:
+    """Open a file that must hold the wanted vectors."""
+    wanted = "wind" if want == "wind" else "currents"
+
+    def checked(fields: Iterable[Field]) -> Iterator[Field]:
+        for field in fields:
+            if (field.kind == "wind") != (want == "wind"):
+                raise InputError(
+                    f"holds {'wind' if field.kind == 'wind' else 'currents'}, not {wanted}"
+                )
+            yield field
+
+    with recognised(path, options, want) as content:
+        if isinstance(content, Radials | str):
+            raise InputError(f"holds {content if content == 'waves' else 'radials'}, not {wanted}")
+        yield checked(content)
+
+
+def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
+    if source.format == "lluv":
+        data = source.read(lluv.MAX_BYTES)
+        if not lluv.Header.parse(data).holds_totals:
+            return lluv.parse_radials(data)
+    from currentcast.formats import text_fields
+
+    if source.format == "lluv":
+        return [text_fields.lluv_field(data)]
+    if source.format == "wera":
+        return [text_fields.wera_field(source.read(lluv.MAX_BYTES))]
+    if source.format == "ndbc":
+        from currentcast.formats.ndbc import parse_ndbc
+
+        table = parse_ndbc(source)
+        if not want and "WVHT" in table and table["WVHT"].notna().any():
+            return "waves"
+        return [text_fields.ndbc_field(table, options)]
+    from currentcast.formats.tables import parse_table
+
+    table = parse_table(source, options)
+    if "hs" in table and not {"u", "u10", "speed", "wind_speed"} & set(table):
+        return "waves"
+    return [text_fields.table_field(table, options, want)]
+
+
+def _netcdf(dataset: "xr.Dataset", options: ReadOptions, want: str | None) -> Content:
+    from currentcast.formats import cf, netcdf, netcdf_radials, roms
+
+    if netcdf_radials.velocity_name(dataset):
+        return netcdf_radials.parse_radials(dataset)
+    if want != "wind" and not options.variables and (names := roms.components(dataset)):
+        return [roms.field(dataset, names, options)]
+    found = cf.find_components(dataset, options, want)
+    waves = netcdf.named(dataset, *_WAVE_HEIGHT)
+    if waves and (found is None or (not want and found.medium == "wind")):
+        return "waves"
+    if found := found or cf.find_components(dataset, options, None):
+        return cf.fields(dataset, found, options)
+    if "lat_rho" in dataset.variables:
+        raise InputError("a model's grid, with no currents; name it as grid_file under [roms]")
+    raise InputError(
+        f"no currents, 10 m wind or wave height among {', '.join(map(str, list(dataset)[:12]))}; "
+        "if there are, set variables = ['east', 'north'] to their names"
+    )

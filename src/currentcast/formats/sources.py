@@ -1,0 +1,136 @@
+"""Open any local or remote file, unpack it, and put its name on whatever goes wrong."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import fsspec
+
+from currentcast.errors import InputError
+from currentcast.files import redact
+
+Location = str | os.PathLike[str]
+
+MAX_UNPACKED_BYTES = 16 * 2**30
+_HEAD_BYTES = 4096
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+class FileError(InputError):
+    """An input error whose message already starts with its file's name."""
+
+
+@dataclass
+class Source:
+    """An open file, seen through its compression."""
+
+    stream: IO[bytes]
+    head: bytes
+    size: int  # as stored, so a lower bound for a packed file
+    plain_path: str | None  # where it lies, if local and not packed
+
+    @property
+    def format(self) -> str:
+        """Tell the format by content: netcdf, grib, lluv, wera, ndbc or else table."""
+        if self.head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
+            return "netcdf"
+        if re.search(rb"(?s)GRIB...[\x01\x02]", self.head[:256]):  # maybe after a WMO heading
+            return "grib"
+        if re.search(rb"%(CTF|FileType):", self.head):
+            return "lluv"
+        if b"LAT(1,1)" in self.head:
+            return "wera"
+        if re.match(rb"(\xef\xbb\xbf)?\s*#?YY(YY)?\s+MM\s+DD\s+hh", self.head):
+            return "ndbc"
+        return "table"
+
+    def read(self, limit: int) -> bytes:
+        """The whole content, unless it has more than `limit` bytes."""
+        chunks, total = [self.head], len(self.head)
+        while max(total, self.size) <= limit and (chunk := self.stream.read(2**20)):
+            chunks.append(chunk)
+            total += len(chunk)
+        if max(total, self.size) > limit:
+            raise InputError(f"larger than the {limit >> 20} MB allowed for this format; split it")
+        return b"".join(chunks)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[str]:
+        """A local path to the content, for the C libraries that need one."""
+        if self.plain_path:
+            yield self.plain_path
+            return
+        with tempfile.NamedTemporaryFile(prefix="currentcast-") as copy:
+            copy.write(self.head)
+            while chunk := self.stream.read(2**22):
+                copy.write(chunk)
+                if copy.tell() > MAX_UNPACKED_BYTES:
+                    raise InputError(f"larger than {MAX_UNPACKED_BYTES >> 30} GB; split it")
+            copy.flush()
+            yield copy.name
+
+
+@contextmanager
+def opened(path: Location) -> Iterator[Source]:
+    """Open a path or fsspec URL. An InputError raised inside gets the file's name in front.
+
+    A network failure passes through as it is: it says nothing about the file.
+    """
+    try:
+        with ExitStack() as stack:
+            yield _open(os.fspath(path), stack)
+    except FileError:
+        raise
+    except InputError as error:
+        cause = str(error)
+    except FileNotFoundError:
+        cause = "no such file"
+    except IsADirectoryError:
+        cause = "a folder, not a file"
+    except PermissionError:
+        cause = "no permission to read it"
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError):
+        cause = "the compressed data are cut short or damaged"
+    except OSError as error:
+        if str(error) != "Invalid data stream":  # all that bz2 says of damage
+            raise
+        cause = "the compressed data are damaged"
+    else:
+        return
+    raise FileError(f"{redact(path)}: {' '.join(cause.split())}")
+
+
+def _open(path: str, stack: ExitStack) -> Source:
+    plain_path: str | None = path.removeprefix("file://")
+    stream: IO[bytes]
+    if plain_path is None or "://" in plain_path:
+        filesystem, inner = fsspec.url_to_fs(path)
+        stream, plain_path = stack.enter_context(filesystem.open(inner, "rb")), None
+        size = getattr(stream, "size", None) or 0
+    else:
+        stream = stack.enter_context(open(plain_path, "rb"))  # noqa: SIM115
+        size = os.fstat(stream.fileno()).st_size
+    head = stream.read(_HEAD_BYTES)
+    for magic, unpack in _UNPACKERS.items():
+        if head.startswith(magic):
+            stream.seek(0)
+            stream, plain_path = stack.enter_context(unpack(stream)), None
+            head = stream.read(_HEAD_BYTES)
+            break
+    if not head:
+        raise InputError("the file is empty")
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("a ZIP archive or a workbook; unpack it, or save the sheet as CSV")
+    return Source(stream, head, size, plain_path)

@@ -1,0 +1,54 @@
+"""Numeric times, as in CF: a count of some unit since an origin."""
+
+import re
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+from currentcast.errors import InputError
+from currentcast.formats.options import ReadOptions
+from currentcast.formats.units import factor
+
+_REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian", "julian")
+_ROUND_STEPS_S = np.array([1, 60, 300, 600, 900, 1800, 3600])
+
+
+def decode_times(
+    values: NDArray, units: str, calendar: str | None, options: ReadOptions
+) -> NDArray[np.datetime64]:
+    """Naive UTC times, NaT for fill values, rounded to undo what their number type lost."""
+    import cftime
+
+    unit, _, origin = (part.strip() for part in re.sub("(?i)since", "|", units).partition("|"))
+    if not re.match(r"\d+[-/]\d+", origin):
+        if options.time_origin is None:
+            raise InputError(
+                f"time is in '{units}' with no origin; set time_origin, e.g. 2000-01-01T00:00:00Z"
+            )
+        origin = options.time_origin.isoformat()
+    unit_s = factor(unit, "s")
+    if not unit_s or unit_s > 7 * 86400:
+        raise InputError(f"time is in '{units}', which is no fixed unit of time")
+    calendar = (calendar or "standard").lower().replace("gregorian_proleptic", _REAL_CALENDARS[2])
+    known = np.abs(values.astype(float)) * unit_s < 1e12
+    times = np.full(values.shape, np.datetime64("NaT"), "M8[ns]")
+    if not known.any():
+        return times
+    seconds = values[known].astype(float) * unit_s
+    # On a real calendar one date fixes the rest, which spares an object for each.
+    anchors = seconds[:1] if calendar in _REAL_CALENDARS else seconds
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            since = f"seconds since {origin.replace('/', '-')}"
+            dates = np.atleast_1d(cftime.num2date(anchors, since, calendar))
+        unix = np.array([date.isoformat() for date in dates], "M8[us]").astype(float) / 1e6
+    except (ValueError, OverflowError, TypeError):
+        raise InputError(f"cannot read times in '{units}' on the {calendar} calendar") from None
+    unix = unix + (seconds - anchors)
+    if unix.min() < -2.3e9 or unix.max() > 7.3e9:
+        raise InputError(f"times in '{units}' fall outside the years 1900 to 2200")
+    lost_s = np.spacing(np.abs(values[known]).max()) * unit_s if values.dtype.kind == "f" else 0
+    step = _ROUND_STEPS_S[min(np.searchsorted(_ROUND_STEPS_S, lost_s), len(_ROUND_STEPS_S) - 1)]
+    times[known] = (np.round(unix / step) * step).astype(np.int64).astype("M8[s]")
+    return times

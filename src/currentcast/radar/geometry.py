@@ -1,0 +1,49 @@
+"""Positions and directions on the Earth."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+KM_PER_DEGREE = 111.195
+
+_EQUATOR_KM, _ECCENTRICITY2 = 6378.137, 6.69437999014e-3
+
+
+def cartesian_km(lat: ArrayLike, lon: ArrayLike) -> NDArray[np.float64]:
+    """Earth-centred WGS84 positions, (..., 3). Over 10 km a chord is 1 mm short of the geodesic."""
+    phi, lam = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
+    normal = _EQUATOR_KM / np.sqrt(1 - _ECCENTRICITY2 * np.sin(phi) ** 2)
+    across, up = normal * np.cos(phi), normal * (1 - _ECCENTRICITY2) * np.sin(phi)
+    return np.stack([across * np.cos(lam), across * np.sin(lam), up], axis=-1)
+
+
+def wrapped(degrees: Any) -> Any:
+    """Angles from -180 to 180; those that are so already keep every bit."""
+    return degrees - 360 * np.round(np.divide(degrees, 360))
+
+
+def azimuths(
+    site_lat: float, site_lon: float, lat: NDArray, lon: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Bearing from a site to each point, heading from there back to the site, and range in km."""
+    from pyproj import Geod
+
+    ones = np.ones(len(lat))
+    out, back, metres = Geod(ellps="WGS84").inv(site_lon * ones, site_lat * ones, lon, lat)
+    return np.mod(out, 360), np.mod(back, 360), np.divide(metres, 1000)
+
+
+def position_keys(lat: NDArray, lon: NDArray, decimals: int) -> NDArray[np.int64]:
+    """One integer for each position, the same for those that round alike."""
+    scale = 10**decimals
+    return (np.rint(lat * scale).astype(np.int64) << 32) + np.rint(lon * scale).astype(np.int64)
+
+
+def spacing_km(lat: NDArray, lon: NDArray) -> float:
+    """The usual distance from a point to its nearest neighbour; infinite for a single point."""
+    from scipy.spatial import KDTree
+
+    points = cartesian_km(lat, lon)
+    sample = points[:: max(1, len(points) // 2000)]
+    return float(np.median(KDTree(points).query(sample, k=2)[0][:, 1]))
