@@ -1,5 +1,6 @@
 """Keep the store small and quick to read."""
 
+import time
 from datetime import datetime
 
 from currentcast.moment import Moment
@@ -12,5 +13,5 @@ def tidy(region_file: str, at: datetime | None = None) -> None:
     """Join the small partitions of finished months, and remove those long superseded."""
     moment = Moment.of(region_file, at)
     joined = compact(moment.inputs, before_month=moment.key[:7])
-    removed = sweep(moment.inputs) + sweep(moment.inputs.replay)
+    removed = sum(sweep(store, time.time()) for store in (moment.inputs, moment.inputs.replay))
     tell(f"housekeeping: {joined} months compacted, {removed} unused files and partitions removed")

@@ -11,7 +11,7 @@ from uuid import uuid4
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-_SECRET = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")
+_SECRET = re.compile(r"(?<=://)[^/\s]*@|\?[\w-]+=[^\s'\"]*[^\s'\":]")
 
 
 def redact(text: object) -> str:

@@ -1,7 +1,6 @@
 """Housekeeping: join small partitions, and remove those that nothing names any more."""
 
 import re
-import time
 from collections import Counter
 from functools import partial
 
@@ -30,7 +29,7 @@ def named(snapshot: Snapshot) -> set[str]:
     return names
 
 
-def sweep(store: Store, *, grace_hours: float = GRACE_HOURS) -> int:
+def sweep(store: Store, now: float) -> int:
     """Remove what an earlier sweep, at least the grace period ago, also found unnamed.
 
     The wait runs from when a partition was first seen unnamed, not from when it was written, so a
@@ -45,7 +44,7 @@ def sweep(store: Store, *, grace_hours: float = GRACE_HOURS) -> int:
         found |= {folder + name for name in backend.names(folder) if _DRAFT.fullmatch(name)}
 
     def mark(transaction: Transaction) -> list[str]:
-        now, marks = time.time(), transaction.entries("garbage")
+        marks = transaction.entries("garbage")
         unnamed = found - named(transaction)
         since = {entry["name"]: entry["since"] for entry in marks.values()}
         for key, entry in marks.items():
@@ -53,7 +52,7 @@ def sweep(store: Store, *, grace_hours: float = GRACE_HOURS) -> int:
                 transaction.put("garbage", key, None)
         for name in unnamed - since.keys():
             transaction.put("garbage", f"0000-00 {name}", {"name": name, "since": now})
-        return [name for name in unnamed if now - since.get(name, now + 1) >= grace_hours * 3600]
+        return [name for name in unnamed if now - since.get(name, now + 1) >= GRACE_HOURS * 3600]
 
     expired = store.transact(mark)
     for name in expired:
