@@ -15,6 +15,7 @@ from currentcast.monitor.freshness import check_freshness
 from currentcast.monitor.model import check_calibration, check_novelty
 from currentcast.monitor.sites import check_bearing, check_pattern
 from currentcast.pipeline.status import find_newest
+from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import acknowledged, open_alerts, record_changes
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.registry import CURRENTS
@@ -46,6 +47,7 @@ def update_alerts(moment: Moment, transaction: Transaction) -> list[Entry]:
     if (transaction.latest("alerts") or {}).get("time", "") > moment.key:
         return []
     findings = _check_currents(moment, transaction) if moment.region.radar else []
+    findings += wave_findings(moment, transaction)
     urls = [] if moment.replay else moment.region.alerts.urls
     return record_changes(transaction, moment.key, findings, [recipient(url) for url in urls])
 

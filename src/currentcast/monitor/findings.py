@@ -68,6 +68,16 @@ KINDS = {
         "cycles are not running, or they fail",
         "Look at the last cycle's log, or run `currentcast run`.",
     ),
+    "buoy-silent": Kind(
+        "Buoy {subject} is silent",
+        "the buoy or its wave sensor has failed, or its file is no longer fetched",
+        "Check its file. The wave estimate goes on from the other buoys.",
+    ),
+    "waves-stale": Kind(
+        "The wave estimate is stale",
+        "no buoy reports, or the waves flow is not running or fails",
+        "Look at the flow's last log, or run `currentcast waves estimate`.",
+    ),
     "retraining-failed": Kind(
         "Retraining failed",
         "too little data, or too little memory",

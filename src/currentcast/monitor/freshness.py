@@ -36,6 +36,11 @@ def check_freshness(newest: Newest, at: np.datetime64, region: Region) -> list[F
         if source is not None:
             limit = hours + round(source.available_after_hours)
             due.append((f"{product}-late", "", "run", newest.runs[product], limit))
+    return overdue(due, at)
+
+
+def overdue(due: list[tuple[str, str, str, str | None, int]], at: np.datetime64) -> list[Finding]:
+    """Each item is a kind, its subject, the thing awaited, its last hour and the limit in hours."""
     findings = []
     for kind, subject, thing, time, limit in due:
         if time is None:

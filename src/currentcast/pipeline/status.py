@@ -7,6 +7,7 @@ import numpy as np
 from currentcast.moment import Moment
 from currentcast.monitor.findings import Finding
 from currentcast.monitor.freshness import Newest, check_freshness
+from currentcast.pipeline.wave_status import newest_estimate, wave_findings
 from currentcast.store.alerts import open_alerts
 from currentcast.store.hours import last_hour, newest_totals
 from currentcast.store.manifest import Snapshot
@@ -60,6 +61,9 @@ def status(moment: Moment) -> dict[str, Any]:
         alerts |= {found.name: found for found in check_freshness(newest, moment.at, region)}
         times = {"radar": newest.radar, **newest.runs, "forecast": newest.forecast}
         sites = newest.sites
+    if region.waves and not moment.replay:
+        alerts |= {found.name: found for found in wave_findings(moment, outputs)}
+        times["waves"] = newest_estimate(outputs, at)
     champion = CURRENTS.champion(outputs, at)
     forecast = outputs.latest("forecast", at) or {}
     totals = inputs.latest("totals", at[:10])

@@ -5,12 +5,15 @@ import xarray as xr
 from numpy.typing import NDArray
 from pyproj import Geod
 
+from currentcast.radar.geometry import wrapped
+
 Floats = NDArray[np.floating]
 Mask = NDArray[np.bool_]
 Index = NDArray[np.intp]
 
 # A model point this near stands for a buoy: half the diagonal of a one-degree cell.
 REACH_KM = 80
+LATTICE_KM = 300
 _EARTH = Geod(ellps="sphere")
 
 
@@ -78,3 +81,21 @@ def matching(wanted: xr.Dataset, among: xr.Dataset) -> Index:
     order = np.argsort(there)
     found = order[np.minimum(np.searchsorted(there[order], here), len(there) - 1)]
     return np.where(there[found] == here, found, -1)
+
+
+def lattice_around(buoys: xr.Dataset) -> tuple[Floats, Floats]:
+    """Latitudes and longitudes of about 40 × 40 round positions, less those far from any buoy."""
+    lat, lon = buoys["lat"].values, buoys["lon"].values
+    lon = lon[0] + wrapped(lon - lon[0])
+    extent = max(np.ptp(lat), np.ptp(lon))
+    step = next((step for step in (0.02, 0.05, 0.1, 0.25, 0.5, 1) if extent <= 40 * step), 2)
+
+    def axis(degrees: Floats) -> Floats:
+        return (step * np.arange(degrees.min() // step - 4, degrees.max() // step + 6)).round(2)
+
+    lat, lon = (
+        values.ravel() for values in np.meshgrid(axis(lat).clip(-90, 90), wrapped(axis(lon)))
+    )
+    lattice = xr.Dataset(coords={"lat": ("point", lat), "lon": ("point", lon)})
+    near = paths(lattice, buoys)[0].min(axis=1) <= LATTICE_KM
+    return lat[near], lon[near]

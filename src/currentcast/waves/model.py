@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.errors import InputError
 from currentcast.waves.baselines import inverse_distance, nearest_buoy
 from currentcast.waves.layout import Floats, Index, Layout
 from currentcast.waves.linear import Linear
@@ -67,26 +68,26 @@ class WaveModel:
         return self.orca.correct(baseline, buoys, rows, points)
 
     def estimate(
-        self, buoys: xr.Dataset, *, start: np.datetime64 | None = None, method: str | None = None
+        self, buoys: xr.Dataset, times: ArrayLike | None = None, method: str | None = None
     ) -> xr.Dataset:
-        """`hs (time, point)` for each hour from `start` in which some buoy reports."""
+        """`hs (time, point)` for each of the times (default: all) at which some buoy reports."""
         method = method or self.summary["method"]
         if method not in self.methods:
             raise InputError(f"no method '{method}'; this model has {', '.join(self.methods)}")
         buoys = self.aligned(buoys)
-        times, rows = buoys["time"].values, reported(buoys["hs"].values)
-        rows = rows if start is None else rows[times[rows] >= start]
-        if not rows.size:
-            raise NotEnoughData("none of the model's buoys reports a wave height in that period")
-        hs = self.predict(method, buoys, rows).astype(np.float32)
-        return xr.Dataset(
-            {
-                "hs": (("time", "point"), hs),
-                "buoy_hs": (("time", "buoy"), buoys["hs"].values[rows]),
-            },
-            self._coords() | {"time": times[rows]},
-            {"method": method, "model_only": int(self.summary["model_only"])},
-        )
+        stamps, rows = buoys["time"].values, reported(buoys["hs"].values)
+        rows = rows if times is None else rows[np.isin(stamps[rows], times)]
+        codes = {"flag_values": list(range(len(METHODS))), "flag_meanings": " ".join(METHODS)}
+        metres = {"standard_name": "sea_surface_wave_significant_height", "units": "m"}
+        variables = {
+            "hs": (("time", "point"), self.predict(method, buoys, rows).astype(np.float32), metres),
+            "buoy_hs": (("time", "buoy"), buoys["hs"].values[rows], metres),
+            "method": ("time", np.full(rows.size, METHODS.index(method), np.int8), codes),
+        }
+        model_only = self.summary["model_only"]
+        attrs = {"method": method, "model_only": int(model_only)}
+        attrs["source"] = "wave model output only" if model_only else "buoy measurements"
+        return xr.Dataset(variables, self._coords() | {"time": stamps[rows]}, attrs)
 
     def _coords(self) -> dict[str, xr.Variable]:
         points, buoys = self.layout.points, self.layout.buoys

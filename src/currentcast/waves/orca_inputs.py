@@ -25,7 +25,7 @@ class Recipe:
     language_model: str = GPT2
     steps: int = Waves.model_fields["steps"].default
     alpha: float = Waves.model_fields["alpha"].default
-    learning_rate: float = 2e-3
+    learning_rate: float = 5e-4
     seed: int = 0
     prompt: bool = True
     positions: bool = True

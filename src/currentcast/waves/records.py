@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from currentcast.errors import InputError, NotEnoughData
-from currentcast.waves.layout import Floats, Index, Layout, Mask, spread_out
+from currentcast.waves.layout import Floats, Index, Layout, Mask, positions, spread_out
 
 HOUR = np.timedelta64(1, "h")
 FEATURES = {
@@ -47,6 +47,23 @@ def thin(values: Index, count: int) -> Index:
 
 def step_hours(times: NDArray[np.datetime64]) -> int:
     return int(np.median(np.diff(times) // HOUR)) if len(times) > 1 else 1
+
+
+def to_hours(dataset: xr.Dataset) -> xr.Dataset:
+    """The mean of the values nearest to each hour, without the hours that have no height."""
+    hours = (dataset["time"].values + np.timedelta64(30, "m")).astype("M8[h]").astype("M8[ns]")
+    if np.unique(hours).size == hours.size:
+        means = dataset.assign_coords(time=hours)
+    else:
+        frames = {name: data.to_pandas().groupby(hours).mean() for name, data in dataset.items()}
+        means = positions(dataset).assign_coords(time=np.unique(hours))
+        means = means.assign(
+            {name: (("time", "point"), f.to_numpy()) for name, f in frames.items()}
+        )
+    means = means.isel(time=reported(means["hs"].values))
+    if not means.sizes["time"]:
+        raise InputError("holds no wave height")
+    return means
 
 
 def hourly(dataset: xr.Dataset) -> xr.Dataset:
@@ -104,7 +121,9 @@ class Records:
         if buoys.sizes["point"] > MAX_BUOYS:
             raise InputError(f"{buoys.sizes['point']} buoys; a region may have {MAX_BUOYS}")
         if model is not None:
-            wet = (model["hs"].count("time") >= MIN_MODEL_STEPS).values
+            steps = model["hs"].count("time").values
+            # Mostly dry or frozen, or left from an earlier grid: too little to relate to the rest.
+            wet = steps >= max(MIN_MODEL_STEPS, steps.max() / 4)
             points = model if wet.all() or not wet.any() else model.isel(point=wet)
             model = points if wet.any() else None  # too short to learn from; its points remain
         self.buoys, self.model = buoys, model

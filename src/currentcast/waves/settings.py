@@ -24,11 +24,11 @@ class Waves(ReadOptions):
         description="Orca's pretrained model: a Hugging Face name, or a folder.",
     )
     steps: int = Field(
-        300, ge=0, description="Most training steps for Orca; 0 trains the baselines alone."
+        200, ge=0, description="Most training steps for Orca; 0 trains the baselines alone."
     )
-    alpha: float = Field(1.0, ge=0, description="Weight of the wave model in Orca's loss.")
+    alpha: float = Field(0.1, ge=0, description="Weight of the wave model in Orca's loss.")
     retrain_days: float = Field(30, gt=0, description="Age at which the waves flow trains again.")
-    silent_after_hours: float = Field(
+    silent_hours: int = Field(
         6, gt=0, description="Hours without a wave height before a buoy or the estimate alerts."
     )
 
