@@ -56,10 +56,10 @@ def _from_netcdf(source: Source) -> tuple[NDArray, NDArray]:
     """All points of a totals file, seen or not; or those of a grid file that its mask calls sea."""
     import xarray as xr
 
-    from currentcast.formats import cf, netcdf
+    from currentcast.formats import cf_names, netcdf
 
     with netcdf.open_netcdf(source) as dataset:
-        found = cf.find_components(dataset, ReadOptions(), "totals")
+        found = cf_names.find_components(dataset, ReadOptions(), "totals")
         masks = netcdf.named(dataset, "mask_sea|sea_?mask|mask_rho", "sea_binary_mask")
         names = found.names if found else masks
         if not names:  # nothing but coordinates: a variable on all of them stands in

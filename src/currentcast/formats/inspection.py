@@ -15,6 +15,7 @@ from currentcast.formats.reading import read, whole
 from currentcast.formats.recognition import recognised
 from currentcast.formats.sources import Location
 from currentcast.radar.flags import FAIL
+from currentcast.radar.geometry import mean_bearing
 from currentcast.radar.radials import Radials
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def _radials(file: Radials) -> dict[str, Any]:
         "site_lon": file.site_lon,
         "pattern": file.pattern,
         "pattern_date": None if file.pattern_date is None else _stamp(file.pattern_date),
+        "mean_bearing": round(mean_bearing(file.bearing), 1) if len(file) else None,
         "max_range_km": round(float(file.range_km.max(initial=0)), 2),
     }
 

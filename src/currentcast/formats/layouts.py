@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from currentcast.errors import InputError
 from currentcast.formats.fields import Window
 from currentcast.formats.netcdf import named
-from currentcast.formats.units import factor
+from currentcast.formats.options import ReadOptions
+from currentcast.formats.units import factor, speed_factor, to_speed
 
 DEEPEST_SURFACE_M, HIGHEST_WIND_M = 20.0, 50.0
 
 _MEMBERS = r"number|realization|member|ensemble(_member)?|ens"
-_LEVELS = r"z\w?|dep(th|h)\w*|lev\w*|(h|heig)ht\w*|alt\w*|bin\w*|.*layer|sig(ma|lay)|k|.*_level|isobaric.*"
+_LEVELS = r"z\w?|(dep[th]|p?lev|height|alt|isobaric)\w*|.*(layer|_level)|sig(ma|lay)"
 
 
 @dataclass
@@ -44,6 +45,14 @@ class Layout:
             sizes = [self.dataset.sizes[dim] for dim in self.records]
             return np.broadcast_to(values, (*sizes, *values.shape[2:])).reshape(-1, *grid)[records]
         return values.reshape(-1, *grid)
+
+    def speeds(
+        self, name: str, records: slice, window: Window, medium: str, options: ReadOptions
+    ) -> NDArray[np.float32]:
+        """As `read`, in m/s."""
+        stated = str(self.dataset.variables[name].attrs.get("units", "")).strip()
+        scale = speed_factor(stated, options.speed_unit)
+        return to_speed(self.read(name, records, window), scale, medium)
 
 
 def surface_levels(

@@ -32,7 +32,8 @@ def parse_radials(dataset: xr.Dataset) -> Radials:
         ("BEAR", "bearing|bear"),
         ("RNGE", "range|rnge"),
     ):
-        variables |= {code: dataset.variables[one] for one in netcdf.named(dataset, pattern)[:1]}
+        if names := netcdf.named(dataset, pattern):
+            variables[code] = dataset.variables[names[0]]
     columns = {
         code: variable.to_base_variable().set_dims(velocity.sizes).values.astype(float).ravel()
         for code, variable in variables.items()

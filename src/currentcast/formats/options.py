@@ -15,29 +15,34 @@ class ReadOptions(Section):
     """Each setting fills a gap in a file; none overrides what the file states."""
 
     time_origin: UtcTime | None = Field(
-        None, description="When time zero is, for files whose time has no origin (CROCO)."
+        default=None, description="When time zero is, for files whose time has no origin (CROCO)."
     )
     day_first: bool | None = Field(
-        None, description="Whether 01/02/2024 is 1 February, for tables whose dates do not tell."
+        default=None,
+        description="Whether 01/02/2024 is 1 February, for tables whose dates do not tell.",
     )
     time_zone: str | None = Field(
-        None, description="Zone of a table's times that state none, e.g. 'Europe/Zagreb'; else UTC."
+        default=None,
+        description="Zone of a table's times that state none, e.g. 'Europe/Zagreb'; else UTC.",
     )
     speed_unit: str | None = Field(
-        None, description="Unit of speeds that state none, e.g. 'cm/s' or 'knots'; else m/s."
+        default=None,
+        description="Unit of speeds that state none, e.g. 'cm/s' or 'knots'; else m/s.",
     )
     direction: Literal["to", "from"] | None = Field(
-        None,
+        default=None,
         description="Sense of directions that state none; else currents go to, wind comes from.",
     )
     position: tuple[Latitude, Longitude] | None = Field(
-        None, description="[lat, lon] of a station whose file holds no position."
+        default=None, description="[lat, lon] of a station whose file holds no position."
     )
     grid_file: str | None = Field(
-        None, description="ROMS or CROCO grid file, for output without positions, angle or masks."
+        default=None,
+        description="ROMS or CROCO grid file, for output without positions, angle or masks.",
     )
     variables: tuple[str, str] | None = Field(
-        None, description="Names of the east and north components, where they are not recognised."
+        default=None,
+        description="Names of the east and north components, where they are not recognised.",
     )
 
     @field_validator("time_zone")

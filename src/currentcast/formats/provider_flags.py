@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.radar.flags import FAIL, NOT_EVALUATED, PASS, SUSPECT, Flags, grade, overall
+from currentcast.radar.flags import FAIL, NOT_EVALUATED, PASS, SUSPECT, Flags, grade
 
 _QARTOD = {1: PASS, 3: SUSPECT, 4: FAIL}
 # The European node and IMOS: 2 is "probably good", and 3 is "bad, though maybe correctable".
@@ -27,12 +27,7 @@ def translate(values: NDArray, name: str, attrs: Mapping[str, Any] | None = None
     codes = re.findall(r"-?\d+", re.sub(r"\.\d*", "", str((attrs or {}).get("flag_values", ""))))
     meanings = str((attrs or {}).get("flag_meanings", "")).lower().replace(",", " ").split()
     if codes and len(codes) == len(meanings):
-        scale = {
-            int(code): next(
-                (flag for words, flag in _MEANINGS.items() if re.search(words, text)), 2
-            )
-            for code, text in zip(codes, meanings, strict=True)
-        }
+        scale = {int(code): from_words(text) for code, text in zip(codes, meanings, strict=True)}
     else:
         scale = _OCEANSITES if re.search("(?i)qcflag|_qc$|quality_control", name) else _QARTOD
     flags = np.full(values.shape, NOT_EVALUATED, np.int8)
@@ -41,12 +36,13 @@ def translate(values: NDArray, name: str, attrs: Mapping[str, Any] | None = None
     return flags
 
 
-def from_vector_flag(bits: NDArray | None, primary: NDArray | None = None) -> Flags | None:
-    """SeaSonde's VFLG bit mask and an operator's QARTOD primary flag, as one flag."""
-    flags = [] if primary is None else [translate(primary, "PRIM")]
-    if bits is not None:
-        mask = np.where(bits > 0, bits, 0).astype(np.int64)
-        flags.append(
-            grade(True, fail=(mask & _FAILED_BITS) > 0, suspect=(mask & _BASELINE_BIT) > 0)
-        )
-    return overall(np.array(flags)) if flags else None
+def from_vector_flag(bits: NDArray) -> Flags:
+    """Translate SeaSonde's VFLG bit mask."""
+    mask = np.where(bits > 0, bits, 0).astype(np.int64)
+    return grade(True, fail=(mask & _FAILED_BITS) > 0, suspect=(mask & _BASELINE_BIT) > 0)
+
+
+def from_words(text: str) -> int:
+    """The flag that a word such as 'probably_good' or 'FAIL' stands for."""
+    found = (flag for words, flag in _MEANINGS.items() if re.search(words, text.lower()))
+    return next(found, NOT_EVALUATED)

@@ -87,17 +87,17 @@ def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
 
 
 def _netcdf(dataset: "xr.Dataset", options: ReadOptions, want: str | None) -> Content:
-    from currentcast.formats import cf, netcdf, netcdf_radials, roms
+    from currentcast.formats import cf, cf_names, netcdf, netcdf_radials, roms
 
     if netcdf_radials.velocity_name(dataset):
         return netcdf_radials.parse_radials(dataset)
     if want != "wind" and not options.variables and (names := roms.components(dataset)):
         return [roms.field(dataset, names, options)]
-    found = cf.find_components(dataset, options, want)
+    found = cf_names.find_components(dataset, options, want)
     waves = netcdf.named(dataset, *_WAVE_HEIGHT)
     if waves and (found is None or (not want and found.medium == "wind")):
         return "waves"
-    if found := found or cf.find_components(dataset, options, None):
+    if found := found or cf_names.find_components(dataset, options, None):
         return cf.fields(dataset, found, options)
     if "lat_rho" in dataset.variables:
         raise InputError("a model's grid, with no currents; name it as grid_file under [roms]")

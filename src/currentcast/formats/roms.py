@@ -1,4 +1,4 @@
-"""Surface currents from ROMS and CROCO: off the staggered grid, masked, turned to east and north."""
+"""Surface currents from ROMS and CROCO: destaggered, masked, and turned to east and north."""
 
 from functools import partial
 
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from currentcast.errors import InputError
 from currentcast.formats import netcdf, units
-from currentcast.formats.cf import speeds
 from currentcast.formats.fields import NAN, Field, Window
 from currentcast.formats.layouts import Layout
 from currentcast.formats.options import ReadOptions
@@ -133,11 +132,11 @@ def _vectors(
     def at_rho(name: str, point: str, axis: int) -> NDArray:
         dims = dataset.variables[name].dims
         if all(str(dim).endswith("_rho") for dim in dims[-2:]) or names in _EARTH_PAIRS:
-            return speeds(layout(name), name, "current", options, records, window)
+            return layout(name).speeds(name, records, window, "current", options)
         # Face i lies between rho points i and i + 1.
         span, part = window[axis], list(window)
         part[axis] = slice(max(span.start - 1, 0), min(span.stop, dataset.sizes[dims[axis - 2]]))
-        faces = speeds(layout(name), name, "current", options, records, tuple(part))
+        faces = layout(name).speeds(name, records, tuple(part), "current", options)
         # No water crosses a coast, whatever the file holds there.
         faces = np.where(_open_faces(grid, axis, tuple(part)) & water(point, tuple(part)), faces, 0)
         ends = [(0, 0)] * 3
@@ -154,9 +153,8 @@ def _vectors(
         vectors = vectors * np.exp(1j * grid["angle"][window])
     elif names in _GRID_PAIRS:
         vectors = vectors * grid_turn(grid["lat_rho"], grid["lon_rho"], window)
-    return units.plausible(
-        np.where(water("rho", window), vectors, NAN).astype(np.complex64), "current"
-    )
+    vectors = np.where(water("rho", window), vectors, NAN).astype(np.complex64)
+    return units.plausible(vectors, "current", unit_stated="units" in dataset[names[0]].attrs)
 
 
 def _open_faces(grid: dict[str, NDArray], axis: int, part: Window) -> NDArray | bool:

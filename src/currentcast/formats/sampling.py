@@ -117,6 +117,8 @@ def _hourly(
     """Average the records that share a run, an hour and a part."""
     keys = np.column_stack([reference.view(np.int64), nearest_hour(time).view(np.int64), part])
     order = np.lexsort(keys.T[::-1])
+    if not (order := order[~np.isnat(time[order])]).size:
+        raise InputError("holds no records")
     keys, values = keys[order], values[order]
     first = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
     if len(first) < len(keys):

@@ -14,6 +14,7 @@ from currentcast.formats.options import ReadOptions
 from currentcast.formats.provider_flags import from_vector_flag, translate
 from currentcast.formats.tables import require
 from currentcast.formats.units import NO_ESTIMATE_M_S, from_polar, plausible, stated_sense
+from currentcast.radar.flags import overall
 from currentcast.radar.geometry import KM_PER_DEGREE, cartesian_km, wrapped
 
 _LAYOUTS = {
@@ -105,7 +106,9 @@ def lluv_field(data: bytes) -> Field:
     else:
         raise InputError("the table has neither VELU and VELV nor VELO and HEAD")
     vectors[np.isin(vectors.real, (999, 1080)) & np.isin(vectors.imag, (999, 1080))] = np.nan
-    quality = {"provider_flag": from_vector_flag(columns.get("VFLG"), columns.get("PRIM"))}
+    flags = [from_vector_flag(columns["VFLG"])] if "VFLG" in columns else []
+    flags += [translate(columns["PRIM"], "PRIM")] if "PRIM" in columns else []
+    quality: dict[str, NDArray] = {"provider_flag": overall(np.array(flags))} if flags else {}
     for name, code in (("u_error", "UQAL"), ("v_error", "VQAL")):
         if code in columns:
             error = columns[code] * header.speed_scale
@@ -152,7 +155,7 @@ def _one_time(
     time: np.datetime64, lat: NDArray, lon: NDArray, vectors: NDArray, quality: dict
 ) -> Field:
     placed = (np.abs(lat) <= 90) & (np.abs(lon) <= 360)
-    quality = {name: values[placed][None] for name, values in quality.items() if values is not None}
+    quality = {name: values[placed][None] for name, values in quality.items()}
     values = vectors[placed][None].astype(np.complex64)
     return Field(
         "totals",

@@ -68,10 +68,10 @@ def to_speed(values: NDArray, scale: float, medium: str) -> NDArray[np.float32]:
     return speed
 
 
-def plausible(vectors: NDArray, medium: str) -> NDArray:
+def plausible(vectors: NDArray, medium: str, *, unit_stated: bool = False) -> NDArray:
     """Refuse speeds that are in another unit than assumed; blank the few that cannot be real."""
     speed = np.abs(vectors)
-    fast = speed > _USUAL[medium]
+    fast = speed > _USUAL[medium] * (2 if unit_stated else 1)  # a hurricane, or a tidal race
     if not fast.any():
         return vectors
     if fast.sum() > max(0.1 * np.isfinite(speed).sum(), min(2, np.isfinite(speed).sum() - 1)):
@@ -83,7 +83,7 @@ def plausible(vectors: NDArray, medium: str) -> NDArray:
 
 
 def from_polar(speed: NDArray, degrees: NDArray, sense: str) -> NDArray[np.complex64]:
-    """East + i north, from a speed and the compass direction that the flow goes "to" or is "from"."""
+    """East + i north, from a speed and the direction that the flow goes "to" or comes "from"."""
     degrees = np.where(np.abs(degrees) <= 360, degrees, np.nan)
     angle = np.radians(np.where(speed == 0, 0, degrees))  # a calm needs no direction
     sign = -1 if sense == "from" else 1

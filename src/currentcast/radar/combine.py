@@ -15,9 +15,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from currentcast.radar.flags import FAIL
-from currentcast.radar.geometry import cartesian_km, position_keys
+from currentcast.radar.geometry import cartesian_km, mean_bearing, position_keys
 from currentcast.radar.limits import QC
-from currentcast.radar.radial_qc import mean_bearing
 from currentcast.radar.radials import Radials, joined
 
 _BLOCK_HOURS = 48
@@ -50,13 +49,13 @@ def combine(
     blocks: dict[int, dict[int, dict[int, list[Usable]]]] = defaultdict(lambda: defaultdict(dict))
     for (hour, site), candidates in sorted(grouped.items()):
         chosen = _one_pattern(candidates, qc.pattern)
-        good = np.concatenate([file.bearing[usable] for file, usable in chosen])
-        rows = sum(len(file) for file, _ in chosen)
-        health["count"][hour, site] = round(len(good) / len(chosen))
-        health["share_failed"][hour, site] = 1 - len(good) / rows if rows else np.nan
-        health["mean_bearing"][hour, site] = mean_bearing(good)
+        bearing = joined([file for file, _ in chosen], "bearing")
+        good, rows = sum(np.count_nonzero(usable) for _, usable in chosen), len(bearing)
+        health["count"][hour, site] = round(good / len(chosen))
+        health["share_failed"][hour, site] = 1 - good / rows if rows else np.nan
+        health["mean_bearing"][hour, site] = mean_bearing(bearing)
         pattern_date[hour, site] = chosen[-1][0].pattern_date
-        if len(good) and not qc.excludes(sites[site], time[hour].astype("M8[s]").item()):
+        if good and not qc.excludes(sites[site], time[hour].astype("M8[s]").item()):
             blocks[hour // _BLOCK_HOURS][site][hour % _BLOCK_HOURS] = chosen
 
     cells = KDTree(cartesian_km(lat, lon).reshape(-1, 3))

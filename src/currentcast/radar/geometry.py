@@ -47,3 +47,10 @@ def spacing_km(lat: NDArray, lon: NDArray) -> float:
     points = cartesian_km(lat, lon)
     sample = points[:: max(1, len(points) // 2000)]
     return float(np.median(KDTree(points).query(sample, k=2)[0][:, 1]))
+
+
+def mean_bearing(bearing: NDArray) -> float:
+    """The circular mean, which is also right for a site that looks north; NaN for no radials."""
+    angle = np.radians(bearing)
+    mean = np.degrees(np.arctan2(np.sin(angle).sum(), np.cos(angle).sum()))
+    return float(mean % 360) if len(angle) else np.nan

@@ -17,78 +17,101 @@ RADIAL_CONTEXT_HOURS = 6
 class RadialLimits(Section):
     """Limits of the QARTOD tests of one site's radials."""
 
-    speed_suspect: float = Field(2.0, gt=0, description="Faster radials are suspect.")
-    speed_fail: float = Field(3.0, gt=0, description="Faster radials fail.")
-    land: bool = Field(True, description="Whether radials on the coastline's land fail.")
+    speed_suspect: float = Field(default=2.0, gt=0, description="Faster radials are suspect.")
+    speed_fail: float = Field(default=3.0, gt=0, description="Faster radials fail.")
+    land: bool = Field(default=True, description="Whether radials on the coastline's land fail.")
     land_margin_km: float = Field(
-        1.0, ge=0, le=20, description="How far inland that is, to allow for a coarse coastline."
+        default=1.0,
+        ge=0,
+        le=20,
+        description="How far inland that is, to allow for a coarse coastline.",
     )
-    count_suspect: int = Field(100, ge=0, description="A file with no more radials is suspect.")
-    count_fail: int = Field(5, ge=0, description="A file with fewer valid radials fails.")
+    count_suspect: int = Field(
+        default=100, ge=0, description="A file with no more radials is suspect."
+    )
+    count_fail: int = Field(default=5, ge=0, description="A file with fewer valid radials fails.")
     median_range_cells: float = Field(
-        2.1, ge=0, le=10, description="Reach of the spatial median, in range cells."
+        default=2.1, ge=0, le=10, description="Reach of the spatial median, in range cells."
     )
     median_degrees: float = Field(
-        10, ge=0, le=45, description="Reach of the spatial median, in bearing."
+        default=10, ge=0, le=45, description="Reach of the spatial median, in bearing."
     )
     median_fail: float = Field(
-        0.3, gt=0, description="Radials further from their neighbours' median fail."
+        default=0.3, gt=0, description="Radials further from their neighbours' median fail."
     )
     median_spreads: float = Field(
-        3.0,
+        default=3.0,
         ge=0,
         description="Radials within this many of their neighbours' robust standard deviations "
         "of the median are suspect instead, as in a front; 0 gives the plain QARTOD test.",
     )
-    gradient_suspect: float = Field(0.54, gt=0, description="This change in an hour is suspect.")
-    gradient_fail: float = Field(1.5, gt=0, description="This change in an hour fails.")
+    gradient_suspect: float = Field(
+        default=0.54, gt=0, description="This change in an hour is suspect."
+    )
+    gradient_fail: float = Field(default=1.5, gt=0, description="This change in an hour fails.")
     gradient_skips_spikes: bool = Field(
-        True, description="Whether a change from a value that failed is left unevaluated."
+        default=True, description="Whether a change from a value that failed is left unevaluated."
     )
     bearing_reference: float | None = Field(
-        None, ge=0, le=360, description="The site's usual mean bearing; without it, no test."
+        default=None,
+        ge=0,
+        le=360,
+        description="The site's usual mean bearing; without it, no test.",
     )
-    bearing_suspect: float = Field(15, gt=0, description="Degrees off the reference: suspect.")
-    bearing_fail: float = Field(30, gt=0, description="Degrees off the reference: fails.")
+    bearing_suspect: float = Field(
+        default=15, gt=0, description="Degrees off the reference: suspect."
+    )
+    bearing_fail: float = Field(default=30, gt=0, description="Degrees off the reference: fails.")
     stuck_hours: int = Field(
-        4, ge=2, le=RADIAL_CONTEXT_HOURS + 1, description="A value seen this often in a row fails."
+        default=4,
+        ge=2,
+        le=RADIAL_CONTEXT_HOURS + 1,
+        description="A value seen this often in a row fails.",
     )
     stuck_resolution: float = Field(
-        1e-5, ge=0, description="Values nearer than this are the same; 0 fails nothing."
+        default=1e-5, ge=0, description="Values nearer than this are the same; 0 fails nothing."
     )
-    snr_fail_db: float = Field(5.0, description="Radials with a weaker signal fail.")
+    snr_fail_db: float = Field(default=5.0, description="Radials with a weaker signal fail.")
     peak_fail_db: float = Field(
-        5.0, description="Radials whose direction-of-arrival peak is lower fail."
+        default=5.0, description="Radials whose direction-of-arrival peak is lower fail."
     )
     width_fail_degrees: float = Field(
-        50.0, gt=0, description="Radials whose direction-of-arrival peak is wider fail."
+        default=50.0, gt=0, description="Radials whose direction-of-arrival peak is wider fail."
     )
 
 
 class TotalLimits(Section):
     """Limits of the tests of total vectors."""
 
-    min_sites: int = Field(2, ge=1, description="Vectors from fewer sites fail.")
-    min_radials: int = Field(3, ge=2, description="Vectors from fewer radials fail.")
-    gdop_fail: float = Field(2.0, gt=0, description="A greater dilution of precision fails.")
-    speed_suspect: float = Field(2.0, gt=0, description="Faster vectors are suspect.")
-    speed_fail: float = Field(3.0, gt=0, description="Faster vectors fail.")
+    min_sites: int = Field(default=2, ge=1, description="Vectors from fewer sites fail.")
+    min_radials: int = Field(default=3, ge=2, description="Vectors from fewer radials fail.")
+    gdop_fail: float = Field(
+        default=2.0, gt=0, description="A greater dilution of precision fails."
+    )
+    speed_suspect: float = Field(default=2.0, gt=0, description="Faster vectors are suspect.")
+    speed_fail: float = Field(default=3.0, gt=0, description="Faster vectors fail.")
     median_fail: float = Field(
-        0.3, gt=0, description="Least distance from the neighbours' median that can fail."
+        default=0.3, gt=0, description="Least distance from the neighbours' median that can fail."
     )
     spike_fail: float = Field(
-        0.5, gt=0, description="Least jump from the course of the last hours that can fail."
+        default=0.5, gt=0, description="Least jump from the course of the last hours that can fail."
     )
-    error_fail: float = Field(0.5, gt=0, description="A greater standard error of u or v fails.")
-    provider: bool = Field(True, description="Whether vectors that their provider failed fail.")
+    error_fail: float = Field(
+        default=0.5, gt=0, description="A greater standard error of u or v fails."
+    )
+    provider: bool = Field(
+        default=True, description="Whether vectors that their provider failed fail."
+    )
 
 
 class Exclusion(Section):
     """A period in which a site's radials are kept but not combined."""
 
     site: str = Field(description="The site's code.")
-    start: UtcTime | None = Field(None, description="First hour left out; default: from the start.")
-    end: UtcTime | None = Field(None, description="First hour used again; default: never.")
+    start: UtcTime | None = Field(
+        default=None, description="First hour left out; default: from the start."
+    )
+    end: UtcTime | None = Field(default=None, description="First hour used again; default: never.")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -100,14 +123,15 @@ class Exclusion(Section):
 class QC(Section):
     """All quality-control settings of a network."""
 
-    radials: RadialLimits = Field(RadialLimits(), description="Limits for every site.")
+    radials: RadialLimits = Field(default=RadialLimits(), description="Limits for every site.")
     sites: dict[str, RadialLimits] = Field(
-        {}, description="Limits that differ for one site, by its code."
+        default={}, description="Limits that differ for one site, by its code."
     )
-    totals: TotalLimits = Field(TotalLimits(), description="Limits for total vectors.")
-    exclude: tuple[Exclusion, ...] = Field((), description="Sites to leave out, and when.")
+    totals: TotalLimits = Field(default=TotalLimits(), description="Limits for total vectors.")
+    exclude: tuple[Exclusion, ...] = Field(default=(), description="Sites to leave out, and when.")
     pattern: Literal["measured", "ideal"] = Field(
-        "measured", description="The antenna pattern to use in an hour that has files of both."
+        default="measured",
+        description="The antenna pattern to use in an hour that has files of both.",
     )
 
     @field_validator("sites")

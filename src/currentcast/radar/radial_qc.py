@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from currentcast.radar.flags import FAIL, NOT_EVALUATED, Flags, grade
-from currentcast.radar.geometry import KM_PER_DEGREE, wrapped
+from currentcast.radar.geometry import KM_PER_DEGREE, mean_bearing, wrapped
 from currentcast.radar.limits import QC, RadialLimits
 from currentcast.radar.radials import TESTS, Radials, joined
 from currentcast.radar.robust import MAD_TO_SIGMA, row_medians
@@ -59,13 +59,6 @@ def check_radials(
     return [replace(file, flags=flags[id(file)]) for file in files]
 
 
-def mean_bearing(bearing: NDArray) -> float:
-    """The circular mean, which is also right for a site that looks north; NaN for no radials."""
-    angle = np.radians(bearing)
-    mean = np.degrees(np.arctan2(np.sin(angle).sum(), np.cos(angle).sum()))
-    return float(mean % 360) if len(angle) else np.nan
-
-
 def _range_step_km(file: Radials) -> float:
     if file.range_step_km:
         return file.range_step_km
@@ -103,7 +96,7 @@ def _check_block(
         totals = np.bincount(slot, velocity, shape[0] * shape[1])
         values = (totals / np.bincount(slot, minlength=totals.size)).astype(np.float32)
 
-    flags = dict.fromkeys(TESTS, np.int8(NOT_EVALUATED))
+    flags: dict[str, Flags | np.int8] = dict.fromkeys(TESTS, np.int8(NOT_EVALUATED))
     size = np.abs(velocity) - _ROUNDING
     flags["speed"] = grade(True, fail=size > limits.speed_fail, suspect=size > limits.speed_suspect)
     invalid = (joined(files, "vector_flag") & INVALID_BITS) != 0
@@ -207,7 +200,7 @@ def _file_tests(file: Radials, invalid: NDArray, limits: RadialLimits) -> dict[s
         "count": grade(True, fail=count < limits.count_fail, suspect=count <= limits.count_suspect),
     }
     if limits.bearing_reference is not None:
-        off = abs(wrapped(mean_bearing(file.bearing[~invalid]) - limits.bearing_reference))
+        off = abs(wrapped(mean_bearing(file.bearing) - limits.bearing_reference))
         flags["mean_bearing"] = grade(
             off == off, fail=off >= limits.bearing_fail, suspect=off >= limits.bearing_suspect
         )

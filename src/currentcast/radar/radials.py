@@ -127,7 +127,8 @@ def to_dataset(files: list[Radials]) -> xr.Dataset:
 
 def from_dataset(dataset: xr.Dataset) -> list[Radials]:
     """Undo `to_dataset`."""
-    columns = {name: dataset[name].values for name in (*_COLUMNS, *_METRICS) if name in dataset}
+    names = [name for name in (*_COLUMNS, *_METRICS) if name in dataset]
+    columns: dict[str, Any] = {name: dataset[name].values for name in names}
     flags = dataset["flags"].values
     files, start = [], 0
     for header in json.loads(dataset.attrs["files"]):
@@ -149,8 +150,8 @@ def _header(file: Radials) -> dict[str, Any]:
     date = file.pattern_date
     return {
         **{name: np.asarray(getattr(file, name)).item() for name in _HEADER},
-        "time": str(np.datetime64(file.time, "s")),
-        "pattern_date": None if date is None else str(np.datetime64(date, "s")),
+        "time": str(file.time.astype("M8[s]")),
+        "pattern_date": None if date is None else str(date.astype("M8[s]")),
         "rows": len(file),
         "metrics": [name for name in _METRICS if getattr(file, name) is not None],
         "checked": file.flags is not None,

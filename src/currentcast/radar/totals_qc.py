@@ -99,8 +99,9 @@ def _spatial_median(
 def _spikes(vectors: NDArray, sound: NDArray, agrees: NDArray, limits: TotalLimits) -> Flags:
     """Flag vectors that neither stay where the last hour was nor go on as the last two went.
 
-    The limit grows with the cell's usual jump over the last day, which lets a tidal stream pass,
-    and doubles where that is unknown or the neighbours jumped too, as at the onset of a gale.
+    The limit grows with the cell's usual jump over the last day, which lets a tidal stream pass.
+    It doubles where the neighbours jumped too, as at the onset of a gale, or where the cell has
+    been about as fast that day, as when the tide turns abruptly behind an island.
     """
     last, before = _earlier(sound, 1), _earlier(sound, 2)
     jump = np.fmin(np.abs(vectors - last), np.abs(vectors - 2 * last + before))
@@ -112,9 +113,12 @@ def _spikes(vectors: NDArray, sound: NDArray, agrees: NDArray, limits: TotalLimi
     limit = limits.spike_fail + np.where(
         count >= _LEAST_HOURS, _USUAL_JUMPS * usual, limits.spike_fail
     )
+    recent = np.where(past > 0, sound[np.maximum(past - 1, 0), cell[:, None]], np.nan)
+    slower_by = np.abs(vectors[hour, cell, None]) - np.abs(recent)
+    familiar = (slower_by < limits.spike_fail / 2).sum(axis=1) > 1
     odd, far = np.zeros((2, *vectors.shape), bool)
     odd[hour, cell] = jump[hour, cell] > limit
-    far[hour, cell] = jump[hour, cell] > limit * np.where(agrees[hour, cell], 2, 1)
+    far[hour, cell] = jump[hour, cell] > limit * np.where(agrees[hour, cell] | familiar, 2, 1)
     # With one earlier hour, either of the two could be the spike.
     fail = far & (np.abs(vectors - before) > limits.spike_fail)
     way_back = np.zeros_like(odd)
