@@ -9,7 +9,8 @@ from scipy.spatial import Delaunay, KDTree, QhullError
 
 KM_PER_DEGREE = 111.2
 MAX_NODES = 1_000_000
-MAX_SPACING_KM = 15  # cells farther apart than this are separate moorings, not a field
+# Cells farther apart than this are separate moorings, not a field; a handful, much sooner.
+MAX_SPACING_KM, HANDFUL, HANDFUL_SPACING_KM = 30, 8, 6
 MOORING_SPACING_KM = 2.2
 REACH = 0.75  # in cell spacings: just over the way from a cell's centre to its corner
 
@@ -46,19 +47,22 @@ def fit_grid(lat: Floats, lon: Floats) -> Grid:
     """Find the grid that the cells already form, or else interpolate to one twice as fine."""
     lon = unwrapped(lon)
     rows, columns = even_axis(lat), even_axis(lon)
-    if rows and columns and rows[0].size * columns[0].size <= MAX_NODES:
+    spacing = spacing_km(lat, lon)
+    if not 0 < spacing <= (MAX_SPACING_KM if lat.size > HANDFUL else HANDFUL_SPACING_KM):
+        spacing = MOORING_SPACING_KM
+    elif rows and columns and rows[0].size * columns[0].size <= MAX_NODES:
         nodes = rows[1] * columns[0].size + columns[1]
         if np.unique(nodes).size == nodes.size:
             same = csr_array((np.ones(nodes.size), (np.arange(nodes.size),) * 2))
             return Grid(rows[0], columns[0], nodes, same, interpolated=False)
-    return _interpolating(lat, lon)
+    return _interpolating(lat, lon, spacing)
 
 
 def even_axis(degrees: Floats) -> tuple[Floats, NDArray[np.intp]] | None:
     """Return an evenly spaced axis that holds every value, and each value's index on it."""
     gaps = np.diff(np.unique(degrees))
     gaps = gaps[gaps > 2e-4]  # below this, positions differ only by their rounding in a file
-    if not gaps.size or gaps.min() * KM_PER_DEGREE > 2 * MAX_SPACING_KM:
+    if not gaps.size:
         return None
     step = np.median(gaps[gaps < 1.5 * gaps.min()])
     count = int(np.rint(gaps / step).sum()) + 1
@@ -69,21 +73,20 @@ def even_axis(degrees: Floats) -> tuple[Floats, NDArray[np.intp]] | None:
     return (axis, index) if dense and np.abs(axis[index] - degrees).max() < 0.02 * step else None
 
 
-def spacing_km(lat: Floats, lon: Floats) -> float | None:
-    """Return the usual distance between neighbouring cells, or None if they form no field."""
+def spacing_km(lat: Floats, lon: Floats) -> float:
+    """Return the usual distance between neighbouring cells: infinite for a single one."""
     cells = np.column_stack([lat, lon]) * _km_per_degree(lat)
-    spacing = float(np.median(KDTree(cells).query(cells, [2])[0]))
-    return spacing if 0 < spacing <= MAX_SPACING_KM else None
+    return float(np.median(KDTree(cells).query(cells, [2])[0]))
 
 
 def _km_per_degree(lat: Floats) -> Floats:
     return KM_PER_DEGREE * np.array([1, np.cos(np.radians(lat.mean()))])
 
 
-def _interpolating(lat: Floats, lon: Floats) -> Grid:
+def _interpolating(lat: Floats, lon: Floats, spacing: float) -> Grid:
     km = _km_per_degree(lat)
     cells = np.column_stack([lat, lon]) * km
-    tree, spacing = KDTree(cells), spacing_km(lat, lon) or MOORING_SPACING_KM
+    tree = KDTree(cells)
     step = max(spacing / 2, np.sqrt(np.prod(np.ptp(cells, axis=0)) / MAX_NODES))
     first = np.floor((cells.min(axis=0) - cells[0]) / step) - 1
     last = np.ceil((cells.max(axis=0) - cells[0]) / step) + 1

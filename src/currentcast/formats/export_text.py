@@ -101,7 +101,7 @@ def _texts(name: str, column: xr.Variable, *, quote: str, missing: str) -> NDArr
     codes, distinct = pd.factorize(values)
     if values.dtype.kind == "M":
         texts = [f"{quote}{time}Z{quote}" for time in np.datetime_as_string(distinct, "s")]
-    elif name in ("basis", "status") and "flag_meanings" in column.attrs:
+    elif "flag_meanings" in column.attrs and "flag" not in name:  # QARTOD's numbers are well known
         words = dict(
             zip(column.attrs["flag_values"], column.attrs["flag_meanings"].split(), strict=True)
         )

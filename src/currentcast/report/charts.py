@@ -97,7 +97,14 @@ def layered_map(geo: Spec, layers: Mapping[str, ArrayLike], colours: Spec) -> Sp
 def figure(value: Any, form: str = ".1f", factor: float = 1) -> str:
     """Write a number for a table, or a dash if there is none."""
     missing = value is None or not np.isfinite(value)
+    form = form.replace(".", "z.")  # no "−0"
     return "–" if missing else format(float(value) * factor, form).replace("-", "−")
+
+
+def ranking(errors: Mapping[str, float | None], form: str, factor: float = 1) -> list[list[str]]:
+    """Rows of methods and their errors, the best first."""
+    known = sorted((error, name) for name, error in errors.items() if error is not None)
+    return [[name, figure(error, form, factor)] for error, name in known]
 
 
 def when(time: Any) -> str:

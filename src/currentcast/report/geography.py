@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from currentcast.errors import InputError
 from currentcast.formats.coast import land_polygons
-from currentcast.formats.export_grid import KM_PER_DEGREE, even_axis, spacing_km, unwrapped
+from currentcast.formats.export_grid import HANDFUL, KM_PER_DEGREE, even_axis, spacing_km, unwrapped
 from currentcast.report.charts import Spec, numbers
 
 LEAST_SPAN_DEGREES = 0.3  # so that one mooring is shown with its coast
@@ -31,19 +31,19 @@ class Geography:
         self.station_names = list(stations)
         self.station_lat, east = np.reshape([at[:2] for at in stations.values()], (-1, 2)).T
         self.station_lon = (east - self.lon[0] + 180) % 360 - 180 + self.lon[0]
-        spacing = spacing_km(lat, self.lon)
-        self.scattered = spacing is None or lat.size < 4
+        self.scattered = lat.size <= HANDFUL
+        spacing = 1 if self.scattered else max(spacing_km(lat, self.lon), 0.1)
         rows, columns = even_axis(lat), even_axis(self.lon)
-        if rows and columns:
+        if rows and columns and not self.scattered:
             self.cell = np.array([axis[0][1] - axis[0][0] for axis in (columns, rows)])
         else:  # a little large, so that a tilted grid shows no cracks
-            self.cell = 1.2 * (spacing or 1) / KM_PER_DEGREE / np.array([self.cosine, 1])
+            self.cell = 1.2 * spacing / KM_PER_DEGREE / np.array([self.cosine, 1])
 
     @cached_property
     def bounds(self) -> list[float]:
         """West, south, east and north, with a margin round the cells and the stations."""
         points = np.hstack([[self.lon, self.lat], [self.station_lon, self.station_lat]])
-        half = 0.56 * np.maximum(np.ptp(points, axis=1), LEAST_SPAN_DEGREES)
+        half = 0.56 * np.maximum(np.ptp(points, axis=1) + self.cell, LEAST_SPAN_DEGREES)
         middle = (points.min(axis=1) + points.max(axis=1)) / 2
         return [*(middle - half).tolist(), *(middle + half).tolist()]
 

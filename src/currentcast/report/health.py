@@ -1,5 +1,6 @@
 """The top of the first page: whether all is well."""
 
+from datetime import datetime
 from typing import Any
 
 from currentcast.monitor.findings import KINDS
@@ -7,11 +8,11 @@ from currentcast.report.charts import CM, Spec, figure, when
 from currentcast.report.forecast import basis_text
 
 _SOURCES = {
-    "forecast": ("Forecast", "forecast-stale", "issued"),
-    "radar": ("Measured currents", "radar-silent", "of"),
-    "wind": ("Wind", "wind-late", "run of"),
-    "roms": ("Ocean model", "roms-late", "run of"),
-    "waves": ("Wave estimate", "waves-stale", "of"),
+    "forecast": ("Forecast", "forecast-stale"),
+    "radar": ("Currents", "radar-silent"),
+    "wind": ("Wind run", "wind-late"),
+    "roms": ("ROMS run", "roms-late"),
+    "waves": ("Wave estimate", "waves-stale"),
 }
 _NO_FALLBACK = {"radar_and_wind", "radar_and_previous_run"}
 
@@ -21,20 +22,24 @@ def health(status: dict[str, Any], *, wind: bool) -> Spec:
     alerts = [_alert(alert) for alert in status["alerts"]]
     kinds = {alert["kind"] for alert in status["alerts"]}
     tiles = []
-    for name, (label, kind, verb) in _SOURCES.items():
+    for name, (label, kind) in _SOURCES.items():
         if newest := status["newest"].get(name):
-            note = f"{verb} {when(newest['time'])[5:]} UTC" if newest["time"] else ""
+            note = (
+                f"{datetime.fromisoformat(newest['time']):%d %b %H:%M} UTC"
+                if newest["time"]
+                else ""
+            )
             tone = "bad" if kind in kinds or not newest["time"] else "good"
             tiles.append(_tile(label, _age(newest["age_hours"]), note, tone))
     if sites := status["sites"]:
         troubled = sorted({alert["subject"] for alert in status["alerts"]} & sites.keys())
-        note = f"look at {', '.join(troubled[:6])}" if troubled else "none under an alert"
+        note = f"look at {', '.join(troubled[:6])}" if troubled else "no alert"
         value = f"{len(sites) - len(troubled)} of {len(sites)} well"
         tiles.append(_tile("Radar sites", value, note, "bad" if troubled else "good"))
     if status["basis"]:
         tiles.append(_fallback(status["basis"], wind))
     if model := status["model"]:
-        note = "held by a rollback" if model["held"] else f"trained {when(model['time'])[:10]}"
+        note = "held by a rollback" if model["held"] else f"of {when(model['time'])[:10]}"
         tiles.append(_tile("Model", _age(model["age_hours"]), note, "warn" * model["held"]))
     if "hybrid" in (rmse := status["rmse"]):
         note = f"persistence: {figure(rmse.get('persistence'), factor=CM)}"

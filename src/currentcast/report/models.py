@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from currentcast.report.charts import CM, Spec, figure, when
+from currentcast.report.charts import CM, Spec, figure, ranking, when
 from currentcast.store.manifest import Entry, Snapshot
 from currentcast.store.registry import CURRENTS, Registry
 
@@ -35,11 +35,7 @@ def models_view(snapshot: Snapshot, at: str) -> Spec:
     return {
         "champion": champion,
         "held": CURRENTS.held(snapshot),
-        "validation": champion
-        and [
-            [name, figure(rmse, factor=CM)]
-            for name, rmse in sorted(champion["validation"].items(), key=lambda item: item[1] or 0)
-        ],
+        "validation": champion and ranking(champion["validation"], ".1f", CM),
         "rows": [row(model) for model in newest + older],
         "decisions": decisions(snapshot, CURRENTS, at),
     }

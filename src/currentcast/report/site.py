@@ -1,6 +1,7 @@
 """The status site: static pages that need no server and make no outside request."""
 
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,14 +16,15 @@ from currentcast.report.charts import Spec, when
 from currentcast.report.forecast import PAST_HOURS, forecast_view
 from currentcast.report.geography import Geography
 from currentcast.report.health import health
-from currentcast.report.models import models_view
+from currentcast.report.models import decisions, models_view
 from currentcast.report.pages import render
 from currentcast.report.patterns import patterns_view
 from currentcast.report.radar import radar_view
+from currentcast.report.waves import waves_view
 from currentcast.store.history import HOUR, read_cells, read_totals
 from currentcast.store.manifest import Store
 from currentcast.store.partitions import read_partition
-from currentcast.store.registry import CURRENTS
+from currentcast.store.registry import CURRENTS, WAVES
 from currentcast.store.scores import recent_scores, sums_by_valid_day
 from currentcast.store.series import day, read_series
 
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 CHART_DAYS = np.timedelta64(180, "D")
 COVERAGE_HOURS = 5 * 24
 ALERT_CHANGES = 12
+WAVE_DAYS = 5
 
 
 def build_site(region: Region, store: Store, now: np.datetime64) -> dict[str, bytes]:
@@ -48,6 +51,8 @@ def build_site(region: Region, store: Store, now: np.datetime64) -> dict[str, by
             "radar": sources.radar(),
             "models": models_view(sources.outputs, moment.key),
         }
+    if region.waves and not replay:
+        views["waves"] = sources.waves()
     return render(
         region,
         views,
@@ -61,8 +66,7 @@ def build_site(region: Region, store: Store, now: np.datetime64) -> dict[str, by
 def build_skill_site(region: Region, hindcast: "Hindcast") -> dict[str, bytes]:
     """Return the skill and pattern pages of a hindcast, by relative path."""
     sums = hindcast.sums
-    land = region.radar.land if region.radar else None
-    geography = Geography(sums["lat"].values, sums["lon"].values, {}, land)
+    geography = Geography(sums["lat"].values, sums["lon"].values, {}, _land(region))
     scores = skill.skill_view(sums, geography)
     history = {"daily": skill.daily_errors(skill.by_issue_day(sums), []), "drift": None}
     views = {
@@ -71,6 +75,10 @@ def build_skill_site(region: Region, hindcast: "Hindcast") -> dict[str, bytes]:
     }
     shared = {"as_of": None, "stale_hours": None, "perfect": hindcast.perfect}
     return render(region, views, mode="Hindcast", **shared)
+
+
+def _land(region: Region) -> str | None:
+    return region.radar.land if region.radar else None
 
 
 class _Sources:
@@ -85,9 +93,8 @@ class _Sources:
 
     @cached_property
     def geography(self) -> Geography:
-        land = self.region.radar.land if self.region.radar else None
         sites = self.inputs.state("grid").get("sites", {})
-        return Geography(*read_cells(self.inputs), sites, land)
+        return Geography(*read_cells(self.inputs), sites, _land(self.region))
 
     @cached_property
     def issued(self) -> xr.Dataset | None:
@@ -124,11 +131,11 @@ class _Sources:
         days = sums_by_valid_day(self.outputs.entries("scores", first, last[:10]))
         days = {key: sums for key, sums in days.items() if key <= last}
         first = min(days, default=first)
-        decisions = self.outputs.entries(CURRENTS.log_product, first, last).values()
+        log = self.outputs.entries(CURRENTS.log_product, first, last).values()
         alerts = self.outputs.entries("alerts", first, last).values()
         promoted = [
             (entry["time"], f"{entry['model']} {entry['action']}")
-            for entry in decisions
+            for entry in log
             if entry["action"] in ("promoted", "rolled back")
         ]
         fired = [
@@ -161,3 +168,13 @@ class _Sources:
         days = self.inputs.entries("totals", day(end - CHART_DAYS), day(end))
         start = max(end - (COVERAGE_HOURS - 1) * HOUR, np.datetime64(min(days), "h"))
         return radar_view(days, read_totals(self.inputs, start, end), self.geography)
+
+    def waves(self) -> Spec | None:
+        at = self.moment.key
+        days = dict(islice(self.outputs.backwards("waves", at[:10]), WAVE_DAYS))
+        recent = read_series(self.outputs.store, "waves", dict(sorted(days.items())))
+        if recent is None or not (past := recent["time"].values <= self.moment.at).any():
+            return None
+        champion = WAVES.champion(self.outputs, at)
+        view = waves_view(recent.isel(time=past), champion, _land(self.region))
+        return view | {"decisions": decisions(self.outputs, WAVES, at)}

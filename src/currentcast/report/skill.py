@@ -107,7 +107,7 @@ def _view(title: str, overall: xr.Dataset, by_lead: xr.DataArray) -> Spec:
     return {
         "title": title,
         "count": f"{scores['n'].max():,.0f}",
-        "headings": ["Method", headings[0], "Less hybrid's (95% interval)", *headings[1:]],
+        "headings": ["Method", headings[0], "Over hybrid's (95% interval)", *headings[1:]],
         "rows": rows,
         "chart": charts.lines(shown, RMSE, x_label="Lead (hours)"),
     }

@@ -4,6 +4,7 @@
 const INK = "#15283a";
 const MUTED = "#566879";
 const FONT = "system-ui, Arial, sans-serif";
+const DASHES = { solid: [], dashed: [8, 4], dotted: [2, 3], dotdash: [8, 3, 2, 3] };
 const field = (name) => ({ field: name });
 const table = (data) => new Bokeh.ColumnDataSource({ data });
 
@@ -49,8 +50,12 @@ function newFigure(options) {
   return figure;
 }
 
+function setTicker(figure, ticker) {
+  figure.xaxes[0].ticker = figure.xgrids[0].ticker = ticker;
+}
+
 function hover(figure, renderers, tooltips = "@tip") {
-  figure.add_tools(new Bokeh.HoverTool({ renderers, tooltips, line_policy: "nearest" }));
+  figure.add_tools(new Bokeh.HoverTool({ renderers, tooltips, line_policy: "nearest", visible: false }));
 }
 
 /** Add a legend entry, which hides and shows its renderers when pressed. */
@@ -69,9 +74,10 @@ function legendEntry(legend, { name, colour, dash }, renderers) {
 /** Show a colour scale under a chart, and return the mapper that goes with it. */
 function colourScale(host, { palette, high, label }) {
   const scale = element("div", host, "scale");
-  scale.append(`${label} \u2002 0`);
-  element("i", scale).style.background = `linear-gradient(90deg, ${PALETTES[palette].stops})`;
-  scale.append(`${high}`);
+  scale.append(label);
+  const bar = element("span", scale, "gradient", "0");
+  element("i", bar).style.background = `linear-gradient(90deg, ${PALETTES[palette].stops})`;
+  bar.append(`${high}`);
   const colours = PALETTES[palette].colours;
   return new Bokeh.LinearColorMapper({ palette: colours, low: 0, high, nan_color: "#00000000" });
 }
@@ -86,13 +92,14 @@ painters.lines = (host, spec) => {
     x_range: new Bokeh.DataRange1d({ range_padding: 0.02, default_span: spec.time ? 96 * HOUR_MS : 2 }),
     y_range: new Bokeh.DataRange1d(spec.from_zero ? { start: 0 } : {}),
   });
-  if (!spec.time) figure.xaxes[0].ticker = new Bokeh.SingleIntervalTicker({ interval: 12 });
+  if (!spec.time) setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: 12 }));
+  else figure.xaxes[0].ticker.desired_num_ticks = Math.ceil(plot.clientWidth / 110);
   const place = (x) => (spec.time ? utc(x) : `+${x} h`);
   const renderers = [...spec.series].reverse().map((series) => {
     const tip = series.y.map((y, i) => `${series.name}: ${+y.toPrecision(3)}, ${place(series.x[i])}`);
     const source = table({ x: series.x, y: series.y, tip });
     const style = { source, color: series.colour };
-    const line = { ...style, line_width: series.width, line_dash: series.dash };
+    const line = { ...style, line_width: series.width, line_dash: DASHES[series.dash] };
     // A value between two gaps has no line to show it.
     const lone = series.y.map((_, i) => (isNaN(series.y[i - 1]) && isNaN(series.y[i + 1]) ? 6 : 0));
     return [
@@ -103,7 +110,7 @@ painters.lines = (host, spec) => {
   spec.series.forEach((series, index) => legendEntry(legend, series, renderers[index]));
   hover(figure, renderers.flat());
   for (const marks of spec.marks) {
-    const style = { line_color: marks.colour, line_dash: marks.dash, line_width: 2 };
+    const style = { line_color: marks.colour, line_dash: DASHES[marks.dash], line_width: 2 };
     const spans = figure.vspan(field("x"), { source: table({ x: marks.x, tip: marks.tip }), ...style });
     legendEntry(legend, marks, [spans]);
     hover(figure, [spans]);
@@ -122,7 +129,7 @@ painters.bars = (host, spec) => {
     min_border_left: 56,
   });
   figure.xgrids[0].visible = false;
-  figure.xaxes[0].ticker = new Bokeh.BasicTicker({ min_interval: 1, desired_num_ticks: 20 });
+  setTicker(figure, new Bokeh.BasicTicker({ min_interval: 1, desired_num_ticks: Math.ceil(plot.clientWidth / 45) }));
   const width = 0.8 / spec.series.length;
   const renderers = spec.series.map((series, index) => {
     const source = table({
@@ -163,11 +170,11 @@ painters.strips = (host, spec) => {
   const mapper = colourScale(host, spec.scale);
   // Off the air must stand out from merely few.
   mapper.setv({ low: 1e-6, low_color: "#d55e00" });
-  const legend = element("span", element("div", host, "legend"));
+  const legend = element("span", element("div", host.querySelector(".scale"), "legend"));
   element("i", legend, "block").style.color = "#d55e00";
   legend.append("Nothing received");
   const strips = figure.rect({
-    ...{ x: field("x"), y: field("name"), width: spec.step_ms, height: 0.8, dilate: true },
+    ...{ x: field("x"), y: field("name"), width: spec.step_ms * 1.3, height: 0.8, dilate: true },
     ...{ source: table(data), fill_color: { field: "value", transform: mapper }, line_color: null },
   });
   hover(figure, [strips]);

@@ -16,10 +16,11 @@ function componentChart(host, label, span) {
   const figure = newFigure({
     x_axis_type: "datetime",
     y_axis_label: `${label} (cm/s)`,
+    x_axis_label: label === "Northward" ? "Time (UTC)" : null,
     x_range: span,
     min_border_left: 54,
   });
-  figure.xaxes[0].ticker = new Bokeh.DaysTicker({ days: Array.from({ length: 31 }, (_, i) => i + 1) });
+  setTicker(figure, new Bokeh.DaysTicker({ days: Array.from({ length: 31 }, (_, i) => i + 1) }));
   const past = table({ x: [], y: [] });
   const future = table({ x: [], y: [], low: [], high: [] });
   const now = new Bokeh.Span({ dimension: "height", line_color: "#d55e00", line_width: 1.5 });

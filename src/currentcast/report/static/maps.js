@@ -48,12 +48,12 @@ class CellMap {
     this.cells = table({ lon: geo.lon, lat: geo.lat, value: geo.lat.map(() => NaN) });
     const transform = colourScale(host, scale);
     const paint = { source: this.cells, fill_color: { field: "value", transform }, line_color: null };
-    const [width, height] = geo.cell;
+    const [width, height] = geo.cell.map((side) => side * 1.08); // overlapping hides the seams
     const earth = { fill_color: "#e9e5dc", line_color: "#a9a498", line_width: 0.8 };
     figure.multi_polygons(field("xs"), field("ys"), { source: table(geo.land), ...earth });
     this.painted = geo.scattered
       ? figure.scatter(field("lon"), field("lat"), { ...paint, size: 30, line_color: MUTED })
-      : figure.rect(field("lon"), field("lat"), width, height, { ...paint, dilate: true });
+      : figure.rect(field("lon"), field("lat"), width, height, paint);
     this.arrows = table({ xs: [], ys: [] });
     const pen = { line_color: INK, line_width: 1.1, line_cap: "round", line_join: "round" };
     figure.multi_line(field("xs"), field("ys"), { source: this.arrows, ...pen });
@@ -62,10 +62,10 @@ class CellMap {
 
   addTools() {
     const pan = new Bokeh.PanTool();
-    const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, zoom_on_axis: false });
+    const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, zoom_on_axis: false, visible: false });
     const zooms = [new Bokeh.ZoomInTool({ factor: 0.4 }), new Bokeh.ZoomOutTool({ factor: 0.4 })];
     this.figure.add_tools(pan, wheel, ...zooms, new Bokeh.ResetTool());
-    this.figure.setv({ toolbar_location: "right", toolbar_inner: true });
+    this.figure.toolbar_location = "right";
     // On a touch screen a drag scrolls the page, until the reader asks to pan.
     const touch = matchMedia("(pointer: coarse)").matches;
     this.figure.toolbar.setv({ logo: null, active_drag: touch ? null : pan, active_scroll: wheel });
@@ -79,7 +79,7 @@ class CellMap {
     if (!named || stations.name.length > 16) return;
     this.figure.text(field("lon"), field("lat"), field("name"), {
       ...{ source, y_offset: -9, text_align: "center", text_color: INK, text_font: { value: FONT } },
-      ...{ text_font_size: "11px", text_font_style: "bold" },
+      ...{ text_font_size: "11px", text_font_style: "bold", background_fill_color: "#ffffffb0", padding: 1 },
     });
   }
 
@@ -126,7 +126,7 @@ class CellMap {
     const { u, v, full } = this.vectors;
     const pixel = (y_range.end - y_range.start) / this.view.frame.bbox.height;
     const every = scattered ? 1 : Math.max(1, Math.round((ARROW_GAP_PX * pixel) / cell[1]));
-    const length = scattered ? 110 * pixel : Math.min(1.5 * every * cell[1], 70 * pixel);
+    const length = scattered ? 110 * pixel : Math.min(1.25 * every * cell[1], 70 * pixel);
     const taken = new Set();
     const arrows = [];
     for (let i = 0; i < lat.length; i++) {
@@ -135,9 +135,8 @@ class CellMap {
       if (every > 1) {
         const row = Math.round((lat[i] - lat[0]) / cell[1]);
         const column = Math.round((lon[i] - lon[0]) / cell[0]);
-        const block = Math.floor(row / every) * 1e6 + Math.floor(column / every);
-        if (taken.has(block)) continue;
-        taken.add(block);
+        if (row % every || column % every || taken.has(row * 1e6 + column)) continue;
+        taken.add(row * 1e6 + column);
       }
       // By the square root, so that weak currents still show their direction.
       const speed = Math.hypot(u[i], v[i]) || 1;

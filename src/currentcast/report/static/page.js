@@ -65,7 +65,7 @@ warnIfStale();
 setInterval(warnIfStale, 60e3);
 
 addEventListener("DOMContentLoaded", () => {
-  Bokeh.set_log_level("error");
+  Bokeh.logger.set_level("warn");
   for (const select of document.querySelectorAll("select[data-switch]")) {
     select.addEventListener("change", () => {
       const views = select.closest("section").querySelectorAll("[data-view]");

@@ -1,0 +1,136 @@
+"""The site of regions unlike the demo's."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from regions import at, cli, mooring, write_mooring
+
+from currentcast.config import load_region
+from currentcast.monitor.findings import Finding
+from currentcast.report.site import build_site
+from currentcast.store.alerts import record_changes
+
+MARKUP = "</script><b id='markup'>$$x$$ & \"é\""
+
+
+def report(region, when, *options):
+    cli("report", region, "--to", region.parent / "site", "--at", when, *options)
+    return {path.stem: path for path in (region.parent / "site").glob("*.html")}
+
+
+@pytest.fixture(scope="module")
+def moored(tmp_path_factory):
+    """One cell and no wind, with a forecast on day 20 and one on day 24."""
+    region = write_mooring(tmp_path_factory.mktemp("moored"), *mooring(25)[:2])
+    for command, day in [("ingest", 25), ("train", 20), ("forecast", 20), ("forecast", 24)]:
+        cli(command, region, "--at", at(day))
+    cli("verify", region, "--at", at(24))
+    return region
+
+
+def test_an_empty_store(tmp_path, visit):
+    pages = report(write_mooring(tmp_path, *mooring(1)), at(0))
+    assert len(pages) == 5
+    for path in pages.values():
+        assert " yet" in visit(path).locator("main").inner_text()
+    assert "All is well" not in pages["index"].read_text()
+    assert not (tmp_path / "store").exists()
+
+
+def test_one_cell_without_wind(moored, visit):
+    pages = {name: visit(path) for name, path in report(moored, at(24)).items()}
+    health = pages["index"].locator("#health").inner_text()
+    assert "All is well" in health
+    assert "Wind" not in health
+    assert "cm/s" in pages["index"].locator("#reading").inner_text()
+    assert "hybrid" in pages["skill"].locator("tbody:visible").inner_text()
+    assert pages["patterns"].locator("#unit option").count() == 20
+
+
+def test_years_later_the_last_forecast_is_shown_as_stale(moored, visit):
+    pages = report(moored, at(1000))
+    text = visit(pages["index"]).locator("main").inner_text()
+    assert "The forecast is stale" in text
+    assert "976 days old" in text
+    assert "Forecast of 2024-01-25 00:00 UTC" in text
+    for name in ("skill", "radar"):
+        assert visit(pages[name]).locator("canvas").count()
+
+
+def test_an_earlier_time_shows_the_forecast_of_then(moored):
+    assert "2024-01-21 00:00 UTC</time></h2>" in report(moored, at(22))["index"].read_text()
+
+
+def test_a_replay_shows_its_own_results(moored, visit):
+    cli("backfill", moored, "--from", at(21), "--to", at(23), "--every", 24)
+    page = visit(report(moored, at(24), "--replay")["index"])
+    assert "Replay" in page.locator("header").inner_text()
+    assert "Forecast of 2024-01-24 00:00 UTC" in page.locator("main").inner_text()
+
+
+def test_a_hindcast_says_that_its_wind_was_perfect(tmp_path, visit):
+    cli("hindcast", write_mooring(tmp_path, *mooring(30)), "--train-end", at(24))
+    folder = tmp_path / "store" / "hindcast"
+    text = visit(folder / "index.html").locator("main").inner_text()
+    assert "stands in for a perfect forecast" in text
+    assert "som" in text.split()
+    assert visit(folder / "patterns.html").locator("#atlas canvas").count()
+
+
+def test_names_stay_text(tmp_path, visit):
+    file = write_mooring(tmp_path, *mooring(8)[:2])
+    file.write_text(file.read_text().replace('"mooring"', json.dumps(MARKUP)))
+    for command in ("ingest", "train", "forecast"):
+        cli(command, file, "--at", at(7))
+
+    def add_site(transaction):
+        transaction.set_state("grid", sites={MARKUP: [45.25, 13.15, 40]})
+        finding = Finding("site-silent", MARKUP, "2024-01-07T00", MARKUP)
+        record_changes(transaction, "2024-01-08T00", [finding], [])
+
+    load_region(file).open_store().transact(add_site)
+    page = visit(report(file, at(7))["index"])
+    assert MARKUP in page.locator("h1").inner_text()
+    assert f"Site {MARKUP} is silent" in page.locator(".alert").inner_text()
+    assert page.locator("#markup").count() == 0
+
+
+def test_old_history_is_not_read(tmp_path):
+    file = write_mooring(tmp_path / "whole", *mooring(420)[:2])
+    cli("ingest", file)
+    shutil.copytree(file.parent, tmp_path / "cut")
+    old = [*(tmp_path / "cut" / "store" / "totals").glob("2024-0[1-6]*")]
+    for path in old:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    regions = [load_region(tmp_path / name) for name in ("whole", "cut")]
+    whole, cut = (build_site(r, r.open_store(), np.datetime64(at(419))) for r in regions)
+    assert len(old) >= 12
+    assert whole == cut
+
+
+def test_waves_alone(tmp_path, visit):
+    times = pd.date_range(at(0), periods=240, freq="h")
+    swell = 1.5 + np.sin(np.arange(240) / 9)
+    tables = [
+        pd.DataFrame({"time": times, "station": name, "lat": lat, "lon": lon, "hs": swell * gain})
+        for name, lat, lon, gain in [
+            ("a", 44, 13.8, 1),
+            ("b", 44.5, 13, 0.8),
+            ("c", 43.5, 14.5, 1.2),
+        ]
+    ]
+    pd.concat(tables).to_csv(tmp_path / "buoys.csv", index=False)
+    region = tmp_path / "region.toml"
+    region.write_text('name = "w"\nstore = "store"\n[waves]\nbuoys = ["buoys.csv"]\nsteps = 0\n')
+    assert "No wave estimate yet" in report(region, at(9))["waves"].read_text()
+    for command in (["ingest"], ["waves", "train"], ["waves", "estimate"]):
+        cli(*command, region)
+    pages = report(region, at(9))
+    assert set(pages) == {"index", "waves"}
+    assert "Wave estimate" in visit(pages["index"]).locator("#health").inner_text()
+    text = visit(pages["waves"]).locator("main").inner_text()
+    assert "Wave height at 2024-01-10 00:00 UTC" in text
+    assert f"{1.2 * swell[216]:.2f}" in text

@@ -1,0 +1,120 @@
+"""The demo's site, in a real browser."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import currentcast
+from currentcast.verify.measures import overall
+
+PAGES = ["index", "skill", "patterns", "radar", "models"]
+# The columns of every chart's data sources, as Bokeh holds them.
+SOURCES = """() => Bokeh.documents.flatMap((d) => [...d.all_models])
+    .filter((model) => model.data)
+    .map((model) => Object.fromEntries(Object.entries(model.data).map(([k, v]) => [k, [...v]])))"""
+# Where a longitude and latitude are on the screen, in the first chart that has a toolbar.
+PIXEL = """([lon, lat]) => {
+    const view = Bokeh.index.roots.find((root) => root.model.toolbar_location);
+    const { x, y } = view.el.getBoundingClientRect();
+    return [x + view.frame.x_scale.compute(lon), y + view.frame.y_scale.compute(lat)];
+}"""
+
+
+@pytest.fixture
+def site(demo):
+    return demo / "store" / "site"
+
+
+@pytest.fixture
+def forecast(demo):
+    issued = currentcast.open_product(demo / "store", "forecast")
+    return issued.isel(issue_time=-1).sel(forecaster="hybrid").compute()
+
+
+@pytest.mark.parametrize(("name", "width"), [(n, w) for n in PAGES for w in (1280, 375)])
+def test_every_page_draws_and_fits(site, visit, name, width):
+    page = visit(site / f"{name}.html", width)
+    assert page.locator("nav a").count() == len(PAGES)
+    assert "Simulated" in page.locator("header").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    plots = page.locator(".plot:visible").all()
+    assert bool(plots) == (name != "models")
+    assert all(plot.locator("canvas").first.bounding_box()["width"] > 200 for plot in plots)
+
+
+def test_the_slider_and_a_click_show_the_stored_forecast(demo, site, visit, forecast):
+    page, cell = visit(site / "index.html"), 7
+    page.locator("#lead").fill("47")
+    page.locator("#lead").press("ArrowRight")
+    page.mouse.click(*page.evaluate(PIXEL, [float(forecast.lon[cell]), float(forecast.lat[cell])]))
+    page.wait_for_function("(cell) => document.querySelector('#cell').value == cell", arg=cell)
+
+    shown = 100 * forecast[["u", "v", "radius90"]].sel(lead=48)
+    valid = pd.Timestamp(forecast.issue_time.values) + pd.Timedelta(hours=48)
+    assert f"{valid.day} {valid:%b, %H:%M} UTC (+48 h)" in page.locator("#valid").inner_text()
+    reading = page.locator("#reading").inner_text() + page.locator("#spread").inner_text()
+    speed, knots, toward, radius = map(float, re.findall(r"\d[\d.]*", reading))
+    u, v = float(shown.u[cell]), float(shown.v[cell])
+    assert speed == pytest.approx(np.hypot(u, v), abs=0.6)
+    assert knots == pytest.approx(np.hypot(u, v) * 36 / 1852, abs=0.01)
+    assert abs(speed * np.exp(1j * np.radians(toward)) - (v + 1j * u)) < 1
+    assert radius == pytest.approx(float(shown.radius90[cell]), abs=0.6)
+
+    sources = page.evaluate(SOURCES)
+    painted = next(source["value"] for source in sources if "value" in source)
+    np.testing.assert_allclose(painted, np.hypot(shown.u, shown.v), atol=0.1)
+    measured = 100 * currentcast.open_product(demo / "store", "totals").u[-49:, cell].values
+    pasts = [source["y"] for source in sources if len(source.get("y", ())) == 49]
+    assert any(np.allclose(past, measured, atol=0.06, equal_nan=True) for past in pasts)
+
+
+def test_arrows_point_where_the_water_goes(site, visit, forecast):
+    arrows = next(
+        source
+        for source in visit(site / "index.html").evaluate(SOURCES)
+        if source.get("xs") and np.ndim(source["xs"][0][0]) == 0
+    )
+    xs, ys = np.array(arrows["xs"]), np.array(arrows["ys"])
+    lon, lat = xs[:, :2].mean(axis=1, keepdims=True), ys[:, :2].mean(axis=1, keepdims=True)
+    cell = np.hypot(lon - forecast.lon.values, lat - forecast.lat.values).argmin(axis=1)
+    drawn = (xs[:, 1] - xs[:, 0]) * np.cos(np.radians(lat[:, 0])) + 1j * (ys[:, 1] - ys[:, 0])
+    current = (forecast.u + 1j * forecast.v).sel(lead=1).values[cell]
+    assert np.median(np.abs(np.angle(drawn / current, deg=True))) < 1
+
+
+def test_a_page_left_behind_says_so(site, visit, forecast):
+    built = pd.Timestamp(forecast.issue_time.values, tz="UTC").to_pydatetime()
+    assert visit(site / "index.html", now=built + pd.Timedelta(hours=1)).is_hidden("#stale")
+    page = visit(site / "index.html", now=built + pd.Timedelta(hours=30))
+    assert "This page is 30 hours old" in page.locator("#stale").inner_text()
+
+
+def test_each_view_of_skill_gives_the_stored_scores(demo, site, visit):
+    scores = overall(currentcast.open_product(demo / "store", "scores"))["rmse"]
+    page = visit(site / "skill.html")
+    for label, which, sample in [
+        ("Low-passed (33 h), all cells", "low-passed", "all"),
+        ("Unfiltered, where ROMS has a value", "unfiltered", "with-roms"),
+    ]:
+        page.locator("select[data-switch]").select_option(label=label)
+        page.locator("[data-view]:visible canvas").first.wait_for()
+        rows = [row.split("\t") for row in page.locator("tbody tr:visible").all_inner_texts()]
+        expected = 100 * scores.sel(filter=which, sample=sample).to_series().dropna()
+        assert {row[0]: float(row[1]) for row in rows} == pytest.approx(dict(expected), abs=0.06)
+
+
+def test_clicking_a_tile_chooses_its_unit(site, visit):
+    page = visit(site / "patterns.html")
+    sheet = page.locator("#atlas .plot").bounding_box()
+    page.mouse.click(sheet["x"] + 0.7 * sheet["width"], sheet["y"] + 0.35 * sheet["height"])
+    page.wait_for_function("() => document.querySelector('#unit').selectedIndex == 8")
+    assert page.locator("#unit-maps h3").count() == 3
+
+
+def test_the_published_file_is_the_forecast_on_the_map(demo, forecast):
+    with xr.open_dataset(demo / "store" / "latest" / "forecast.nc") as grid:
+        at_cells = grid.u.sel(lat=forecast.lat, lon=forecast.lon, method="nearest")
+        np.testing.assert_array_equal(at_cells, forecast.u)
