@@ -71,7 +71,7 @@ def _stencil(field: Field, lat: NDArray, lon: NDArray, kind: str) -> tuple[stenc
         if (complete := _as_grid(own_lat, own_lon)) is not None:
             stencil = stencils.on_grid(own_lat[complete], own_lon[complete], lat, lon)
             if stencil.weight.any(axis=1).all():
-                return stencil._replace(index=complete.ravel()[stencil.index]), False
+                return stencil._replace(corners=complete.ravel()[stencil.corners]), False
         return stencils.at_stations(own_lat, own_lon, lat, lon, STATION_REACH_KM[kind]), True
     place = stencils.on_grid if field.lat.ndim == 2 else stencils.on_mesh
     return place(field.lat, field.lon, lat, lon), False
@@ -86,12 +86,12 @@ def _as_grid(lat: NDArray, lon: NDArray) -> NDArray[np.intp] | None:
 
 
 def _values(field: Field, stencil: stencils.Stencil, nearest: bool) -> NDArray[np.complex64]:
-    result = np.full((len(field.time), len(stencil.index)), NAN)
+    result = np.full((len(field.time), len(stencil.corners)), NAN)
     used = stencil.weight > 0
     if not used.any():
         return result
     indices = np.unravel_index(
-        np.where(used, stencil.index, stencil.index[used][0]), field.lat.shape
+        np.where(used, stencil.corners, stencil.corners[used][0]), field.lat.shape
     )
     window = tuple(slice(int(index.min()), int(index.max()) + 1) for index in indices)
     within = np.ravel_multi_index(

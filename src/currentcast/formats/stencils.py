@@ -15,7 +15,7 @@ _NEAREST_STATIONS = 4
 class Stencil(NamedTuple):
     """Flat indices (point, corner) and their weights, which are all zero for a point outside."""
 
-    index: NDArray[np.intp]
+    corners: NDArray[np.intp]
     weight: NDArray[np.float64]
 
 

@@ -13,6 +13,7 @@ from currentcast.formats.options import ReadOptions
 
 TEXT_COLUMNS = ("time", "date", "reference_time", "station")
 _HEADER_WITHIN_LINES = 200
+_SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|min|max)\b"  # a spreadsheet's last rows
 
 
 def _header(lines: list[str], options: ReadOptions) -> tuple[int, str, list[Heading]]:
@@ -72,6 +73,8 @@ def split_cells(text: str, options: ReadOptions) -> tuple[pd.DataFrame, dict[str
     present = cells.notna()
     notes = (present.sum(axis=1) == 1) & present[0]
     notes[notes] = ~cells[0][notes].astype(str).str.match(r"\s*[+-]?\d")
+    if cells[0].dtype.kind == "O" and known.get("station") != 0:
+        notes |= cells[0].str.match(_SUMMARY, na=False)
     cells = cells[present.any(axis=1) & ~notes][list(known.values())].set_axis(list(known), axis=1)
     if cells.empty:
         raise InputError("a table with no rows")

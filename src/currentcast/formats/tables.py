@@ -1,11 +1,11 @@
 """Delimited text as people save it, turned into standard columns in SI units and UTC."""
 
+import json
 import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from currentcast.errors import InputError
@@ -20,12 +20,15 @@ from currentcast.radar.geometry import wrapped
 
 MAX_BYTES = 2**30
 
+_STRAY_SHARE = 0.05  # of rows, which may lack a time or a position: a buoy loses its fix at times
 _CLOCK = ("year", "month", "day", "hour", "minute")
 _SPEEDS = dict.fromkeys(("u", "v", "speed"), "current") | dict.fromkeys(
     ("u10", "v10", "wind_speed"), "wind"
 )
 _BLANKS = r"(?i)[-—–.?]*|mm|n/?a|n\.a\.|#n/a|nan|nd|null|none|missing|\\n|-?inf|#\w+(/0)?!"
-_DEGREES = r"(?i)^([NSEW]?)([+-]?)([\d.]+)[°º]?(?:([\d.]+)['′](?:([\d.]+)(?:\"|″|'')?)?)?([NSEW]?)$"
+_DEGREES = (
+    r"(?i)^([NSEW]?)([+-]?)([\d.]+)[°o\ufffd]?(?:([\d.]+)['′](?:([\d.]+)(?:\"|′′|'')?)?)?([NSEW]?)$"
+)
 
 
 def read_table(
@@ -49,11 +52,11 @@ def require(table: pd.DataFrame, names: Sequence[str]) -> None:
 
 def decode(source: Source) -> str:
     """The text of a file, with plain line ends."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(source.read(MAX_BYTES), cp_isolation=encodings, threshold=1).best()
-    if text is None or "\0" in str(text):
+    data = source.read(MAX_BYTES)
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if "\0" in text:
         raise InputError("neither text nor a known format (LLUV, WERA, NetCDF, GRIB)")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def parse_table(
@@ -79,7 +82,9 @@ def parse_table(
     keys = table.filter(["time", "lat", "lon"])
     measured = table.filter([*_SPEEDS, "hs"]).notna().any(axis=1)
     for name in keys:
-        refuse(keys[name].isna() & measured, pd.Series(name, table.index), "is missing")
+        lacking = keys[name].isna() & measured
+        if lacking.sum() > max(1, _STRAY_SHARE * len(table)):
+            refuse(lacking, pd.Series(name, table.index), f"is missing, in {lacking.sum()} rows")
     table = table[keys.notna().all(axis=1)].reset_index(drop=True)
     if not len(table):
         raise InputError("a table with no rows")
@@ -90,9 +95,9 @@ def parse_table(
 
 def _numbers(cells: pd.Series, heading: Heading) -> NDArray[np.float64]:
     if cells.dtype.kind in "fiu":
-        return cells.to_numpy(float)
+        return np.where(np.isinf(cells), np.nan, cells.to_numpy(float))
     codes, texts = pd.factorize(cells, use_na_sentinel=False)
-    text = pd.Series(texts, dtype=object).fillna("").astype(str)
+    text = pd.Series(texts, dtype=object).fillna("").astype(str).str.normalize("NFKC")
     text = text.str.replace(r"""\s|^['=]"?|(?<=\d)"$""", "", regex=True)
     blank = text.str.fullmatch(_BLANKS)
     text = text.str.translate(str.maketrans("−–,", "--."))

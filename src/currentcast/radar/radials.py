@@ -100,7 +100,7 @@ def nearest_hour(time: Any) -> Any:
 def joined(files: Sequence[Radials], column: str) -> NDArray[Any]:
     """One column of several files, end to end."""
     dtype = _COLUMNS[column][0]
-    parts = [np.empty(0, dtype), *(getattr(file, column) for file in files)]
+    parts: list[NDArray] = [np.empty(0, dtype), *(getattr(file, column) for file in files)]
     return np.concatenate(parts, dtype=dtype, casting="unsafe")
 
 
