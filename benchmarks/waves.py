@@ -99,8 +99,8 @@ def prompt() -> None:
         seconds.append(time.process_time() - start)
     print(
         f"40 series of {series.shape[1]} tokens, a prompt of {len(network.prompt())}: "
-        f"{seconds[1]:.1f} CPU-s packed, {seconds[2]:.1f} repeated ({seconds[2] / seconds[1]:.1f}×); "
-        f"largest difference {(states[1] - states[2]).abs().max():.1e}"
+        f"{seconds[1]:.1f} CPU-s packed, {seconds[2]:.1f} repeated "
+        f"({seconds[2] / seconds[1]:.1f}×); largest difference {(states[1] - states[2]).abs().max():.1e}"
     )
 
 

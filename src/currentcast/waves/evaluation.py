@@ -47,7 +47,7 @@ def run_trial(
 
 def evaluate(
     records: Records,
-    recipe: Recipe = Recipe(),
+    recipe: Recipe,
     *,
     train_end: np.datetime64 | None = None,
     groups: int = 3,

@@ -225,9 +225,7 @@ def train_orca(
         loss = np.mean([run.advance() for _ in range(steps)])
         run.check(days)
         checkpoint.save(run.save())
-        say(
-            f"Orca: step {run.step}/{recipe.steps}, loss {loss:.5f}, validation {run.losses[-1]:.5f}"
-        )
+        say(f"Orca: step {run.step}/{recipe.steps}, loss {loss:.4f}, held out {run.losses[-1]:.4f}")
     orca.network.load_state_dict(run.best, strict=False)
     summary = asdict(recipe) | {
         "steps_run": run.step,

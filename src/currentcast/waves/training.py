@@ -1,4 +1,4 @@
-"""Fit every method, and choose the one to publish on the last fifth of the training period."""
+"""Fit every method, and choose the one to publish on data that they were not fitted to."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -61,19 +61,28 @@ def _same_places(records: Records, earlier: Records) -> Records:
 
 
 class Validation:
-    """Methods fitted before `split`, scored after it."""
+    """Methods fitted before `split`, and scored after it.
+
+    A withheld buoy is also new to the baselines in the earlier hours that the model does not cover.
+    Those count too, or one stormy season would decide between them.
+    """
 
     def __init__(self, records: Records, split: np.datetime64) -> None:
         earlier = _earlier(records, split)
         self.records = _same_places(records, earlier)
         self.later = np.flatnonzero(self.records.times >= split)
+        self.unmodelled = np.arange(self.records.times.size)
+        if earlier.model is not None:
+            times, modelled = self.records.times, earlier.model["time"].values
+            outside = (times < modelled[0]) | (times > modelled[-1])
+            self.unmodelled = np.flatnonzero(outside | (times >= split))
         self.kriging, self.moments = fit_kriging(earlier), _moments(earlier)
 
     def scores(self, trials: list[Trial], orca: "Orca | None" = None) -> tuple[Scores, float]:
         """Each method's RMSE, and the best ridge penalty. With Orca, on a sample of the days."""
         hs, tally, ridges = self.records.hs, Tally(), Tally()
         for trial in trials:
-            rows = trial.scored(hs, self.later)
+            rows = trial.scored(hs, self.later if orca else self.unmodelled)
             if orca:
                 day = window_starts(self.records.times, rows)
                 rows = rows[
@@ -129,9 +138,9 @@ def _moments(records: Records) -> RidgeMoments | None:
 
 def train(
     records: Records,
-    recipe: Recipe = Recipe(),
+    recipe: Recipe,
     *,
-    checkpoint: Checkpoint = Checkpoint(),
+    checkpoint: Checkpoint | None = None,
     say: Callable[[str], None] = lambda message: None,
 ) -> WaveModel:
     """Train on all of `records`: the caller has cut off whatever lies after the training period."""
@@ -144,7 +153,7 @@ def train(
         orca: dict[str, Any] = {"skipped": "the record is too short to validate on"}
     else:
         validation, penalty = judge.scores(judge.records.trials())
-        network, orca = judge.orca(recipe, checkpoint, say)
+        network, orca = judge.orca(recipe, checkpoint or Checkpoint(), say)
     baseline = min(validation, key=lambda name: validation[name], default="kriging")
     rivals = orca.get("validation", {})
     wins = rivals and rivals["orca"] < (1 - ORCA_MARGIN) * rivals.get(baseline, 0)
@@ -163,7 +172,7 @@ def train(
         "validation": validation,
         "orca": orca,
         "start": str(stamps[0].astype("M8[h]")),
-        "validated_from": str(split.astype("M8[h]")),
+        "split": str(split.astype("M8[h]")),
         "end": str(last.astype("M8[h]")),
         "model_only": records.model_only,
         "buoys": records.buoys["station"].values.tolist(),
