@@ -21,10 +21,9 @@ def train(region_file: str, at: datetime | None = None) -> None:
         return
     tell(f"model {decision['model']} {decision['action']}: {decision['reason']}")
     model = moment.outputs.snapshot().get(CURRENTS.product, decision["model"]) or {}
-    if correlations := model.get("pattern_correlation"):
-        tell(f"complex correlation of the current and joint SOM patterns: {_range(correlations)}")
+    if match := model.get("pattern_correlation"):
+        span = f"{match['min']:.3f} to {match['max']:.3f}"
+        tell(
+            f"complex correlation between the patterns of the current SOM and the joint SOM: {span}"
+        )
     show_table(moment.region, "promotion", "Promotion decision", lambda: [decision])
-
-
-def _range(correlations: list[float]) -> str:
-    return f"{min(correlations):.3f} to {max(correlations):.3f}"

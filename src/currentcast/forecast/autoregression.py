@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.linalg import solve
 
 from currentcast.forecast.hours import LEADS, spread_evenly
-from currentcast.forecast.knobs import K
 from currentcast.forecast.memory import bridge
 from currentcast.som.subspace import leading_eofs
 

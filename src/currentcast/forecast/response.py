@@ -8,7 +8,7 @@ from scipy import fft
 
 from currentcast.forecast.knobs import K
 from currentcast.forecast.memory import inertial_frequency
-from currentcast.forecast.regression import mean_present, power, real_times_complex
+from currentcast.forecast.regression import power, real_times_complex
 from currentcast.forecast.wind import Weather
 
 KERNEL_HOURS = 144

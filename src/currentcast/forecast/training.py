@@ -17,7 +17,7 @@ from currentcast.forecast.memory import MEMORY_HOURS, fit_memory
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
 from currentcast.forecast.patterns import fit_patterns, smooth_wind
-from currentcast.forecast.regression import mean_present, power
+from currentcast.forecast.regression import mean_present
 from currentcast.forecast.response import Response, daily_cycle, fit_responses
 from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
 from currentcast.forecast.wind import Weather, WindModes, WindRuns, fit_wind_modes
