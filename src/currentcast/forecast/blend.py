@@ -4,12 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.forecast.hours import LEADS
-from currentcast.forecast.knobs import K
 
 # What each expert weighs before held-out time has had its say.
 WITH_WIND = {"wind": 0.8, "regimes": 0.5, "unforced": 0.8, "radar": 0.05, "autoregression": 0.15}
 WITHOUT_WIND = {"radar": 0.85, "autoregression": 0.15}
-ALWAYS = {"neighbourhood": 0.9, "cell": 0.9, "axial": 0.5, "gain": 0.5}
+ALWAYS = {"neighbourhood": 0.9, "cell": 0.9}
 
 
 def prior_weights(names: tuple[str, ...], *, wind: bool) -> NDArray:
@@ -39,10 +38,10 @@ def squared_error(sums: NDArray, weights: NDArray) -> NDArray:
 def fit_weights(sums: NDArray, prior: NDArray, days: float) -> NDArray:
     """(lead, expert) weights: least squares, smooth in lead, pulled to `prior` if `days` are few."""
     error = squared_error(sums, np.tile(prior, (len(LEADS), 1))) + 1e-12
-    near = np.exp(-0.5 * (np.log(LEADS[:, None] / LEADS) / K("lsm", 0.3)) ** 2)
+    near = np.exp(-0.5 * (np.log(LEADS[:, None] / LEADS) / 0.3) ** 2)
     near /= near.sum(axis=1, keepdims=True)
     pooled = np.einsum("lk,kij->lij", near, sums / error[:, None, None])
     # Errors at short leads are independent from hour to hour, and at long leads only over days.
-    pull = (K("pull", 10) * (LEADS / LEADS[-1]) ** 0.5 / days)[:, None]
+    pull = (10 * (LEADS / LEADS[-1]) ** 0.5 / days)[:, None]
     grams = pooled[:, :-1, :-1] + pull[..., None] * np.eye(len(prior))
     return np.linalg.solve(grams, (pooled[:, :-1, -1] + pull * prior)[..., None])[..., 0]

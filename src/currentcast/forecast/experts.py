@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from currentcast.forecast.autoregression import ORDER_HOURS, Autoregression
 from currentcast.forecast.history import OLDEST_HOURS, History
 from currentcast.forecast.hours import LEADS
-from currentcast.forecast.knobs import K
 from currentcast.forecast.memory import MEMORY_HOURS, bridge, predictor, remember
 from currentcast.forecast.patterns import JointMap, smooth_wind
 from currentcast.forecast.response import Response
 from currentcast.forecast.wind import Weather
 
-MODAL = ("wind", "regimes", "unforced", "radar", "autoregression", "axial", "gain")
+MODAL = ("wind", "regimes", "unforced", "radar", "autoregression")
 LOCAL = ("neighbourhood", "cell")
 
 
@@ -42,8 +41,6 @@ class Experts:
     radar: NDArray  # (mode, lag): memory of the whole anomaly
     local: NDArray  # (part, lag)
     autoregression: Autoregression
-    axis: NDArray
-    axial: NDArray
 
     def modal(self, history: History, issues: NDArray, forcing: Forcing | None) -> NDArray:
         """Amplitudes on (expert, issue, lead, mode), in the order of MODAL."""
@@ -53,7 +50,7 @@ class Experts:
         past = history.windows(history.amplitudes, issues - age, MEMORY_HOURS)
         past[gone] = np.nan
         result = np.zeros((len(MODAL), len(issues), len(LEADS), past.shape[2]), np.complex64)
-        wind, regimes, unforced, radar, autoregression, axial, gain = result
+        wind, regimes, unforced, radar, autoregression = result
         bridged = bridge(past)
         radar[:] = remember(self.radar, bridged, age)
         if self.response is None or forcing is None:
@@ -68,24 +65,6 @@ class Experts:
             forced = (linear + by_regime)[np.arange(len(issues))[:, None], hours]
             left = bridge(past - forced)
             unforced[:] = remember(self.unforced, left, age)
-            if K("gain", 0):
-                f = np.where(np.isfinite(past), forced, 0)
-                df, dl = f[:, 12:] - f[:, :-12], left[:, 12:] - left[:, :-12]
-                g = (dl * df.conj()).sum(axis=(1, 2)) / (
-                    (abs(df) ** 2).sum(axis=(1, 2))
-                    + K("gain", 0) * (abs(dl) ** 2).sum(axis=(1, 2))
-                    + 1e-12
-                )
-                gain[:] = g[:, None, None] * (wind + regimes - remember(self.unforced, forced, age))
-        if K("axial", 0):
-            turned = left * self.axis.conj()
-            both = remember(
-                self.axial, np.concatenate([turned.real, turned.imag], 2).astype(np.complex64), age
-            ).real
-            m = past.shape[2]
-            axial[:] = (both[..., :m] + 1j * both[..., m:]) * self.axis - (
-                radar if forcing is None else unforced
-            )
         autoregression[:] = self.autoregression.predict(bridged, stress, age)
         return result
 

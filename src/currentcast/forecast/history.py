@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.forecast.hours import MISSING, last_seen
-from currentcast.forecast.knobs import K
 from currentcast.forecast.memory import MEMORY_HOURS
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.regression import mean_present, power
@@ -51,7 +50,7 @@ class History:
         recent = activity(self.anomalies[first : issues.max() - self.first_hour + 1])
         seen = np.isfinite(recent).astype(np.float32)
         recent = np.nan_to_num(recent)
-        weights = np.exp(np.arange(1 - 24 * 14, 1) / K("live", 120)).astype(np.float32)
+        weights = np.exp(np.arange(1 - 24 * 14, 1) / 120).astype(np.float32)
         for ratio, stop in zip(result, issues - self.first_hour - first + 1, strict=True):
             span = slice(max(stop - len(weights), 0), stop)
             total, count = (
@@ -81,7 +80,7 @@ def split_history(
     amplitudes = modes.amplitudes(anomalies)
     if anomalies.shape[1] == 1:
         return History(first_hour, anomalies, amplitudes, ())
-    weights = gaussian_weights(positions, K("near", 1.0) * spacing_km(positions))[cells]
+    weights = gaussian_weights(positions, 1.0 * spacing_km(positions))[cells]
     remainder = modes.field(amplitudes)
     np.subtract(anomalies, remainder, out=remainder)
     shared = weighted_mean(remainder, weights)

@@ -10,7 +10,6 @@ from currentcast.forecast import blend
 from currentcast.forecast.experts import LOCAL, MODAL, Experts, Forcing
 from currentcast.forecast.history import History, carried
 from currentcast.forecast.hours import LEADS, MISSING, spread_evenly
-from currentcast.forecast.knobs import K
 from currentcast.forecast.methods import latest
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.patterns import JointMap
@@ -24,7 +23,7 @@ HINDSIGHT_WEIGHT = 0.02  # of a forecast whose wind came from runs that it could
 PARTS = {
     "wind": ("wind",),
     "regimes": ("regimes",),
-    "memory": ("unforced", "radar", "axial", "gain"),
+    "memory": ("unforced", "radar"),
     "autoregression": ("autoregression",),
     "local": LOCAL,
 }
@@ -60,7 +59,7 @@ def run_trials(
 ) -> Trials:
     """`modes` covers the cells of `history`. Wind is taken as it was known at each issue."""
     seen = np.flatnonzero(np.isfinite(history.amplitudes[:, 0]))
-    rows = spread_evenly(seen[min(24, len(seen) // 8) :], K("issues", MOST_ISSUES))
+    rows = spread_evenly(seen[min(24, len(seen) // 8) :], MOST_ISSUES)
     local = [carried(series) for series in history.local]
     issues = history.first_hour + rows
     truth = history.windows(history.anomalies, issues + LEADS[-1], len(LEADS))

@@ -10,7 +10,6 @@ from scipy import fft
 from scipy.linalg import solve_toeplitz
 
 from currentcast.forecast.hours import LEADS, last_seen
-from currentcast.forecast.knobs import K
 from currentcast.forecast.regression import power
 
 MEMORY_HOURS = 480
@@ -28,7 +27,7 @@ def _oscillators(lat: float) -> tuple[NDArray, NDArray]:
     table = [(0.0, hours, 1.0) for hours in (0.01, 1.5, 4, 12, 36, 100, 300, 1500)]
     table += [(inertial_frequency(lat), hours, 0.3) for hours in (6, 16, 40, 100)]
     for sign in (1, -1):
-        table += [(sign / period, period * K("q", 0.35), 0.1) for period in (40, 72, 130, 250)]
+        table += [(sign / period, period * 0.35, 0.1) for period in (40, 72, 130, 250)]
         table += [(sign * f, hours, 0.05) for f in (_DAY, _M2) for hours in (8, 30, 120, 600)]
         table += [
             (sign * f, 400, 0.02)
@@ -71,15 +70,13 @@ def fit_memory(series: NDArray, lat: float, *, pooled: bool = False) -> NDArray:
 
     shapes = spectrum(correlation * np.maximum(pairs, np.arange(_LAGS) == 0) / hours)
     observed = spectrum(products / (products[:, :1].real + 1e-20))
-    weight = hours / (2 * _LAGS) / K("prior", 0.3)
+    weight = hours / (2 * _LAGS) / 0.3
     powers = np.tile(typical.astype(np.float32), (len(observed), 1))
-    for _ in range(K("iters", 60)):
+    for _ in range(60):
         inverse = 1 / (powers @ shapes)
         gain = weight * powers * ((observed * inverse**2) @ shapes.T)
         loss = weight * powers * (inverse @ shapes.T)
-        powers = (powers * (gain + 1) / (loss + (powers / typical) ** K("pp", 0.3))).astype(
-            np.float32
-        )
+        powers = (powers * (gain + 1) / (loss + (powers / typical) ** 0.3)).astype(np.float32)
     covariance = powers @ correlation[:, : MEMORY_HOURS + 1]
     covariance[:, 0] *= 1.0001
     return np.array([solve_toeplitz(c[:-1], c[1:]) for c in covariance], np.complex64)
@@ -113,12 +110,12 @@ def bridge(windows: NDArray) -> NDArray:
     seen = np.isfinite(windows[..., 0])
     length = seen.shape[1]
     result = np.where(seen[..., None], windows, 0)
-    weights = (seen / (seen.sum(axis=1, keepdims=True) + K("bm", 24))).astype(np.complex64)
+    weights = (seen / (seen.sum(axis=1, keepdims=True) + 24)).astype(np.complex64)
     mean = (weights[:, None] @ result)[:, 0]
     issue, hour = np.nonzero(~seen)
     before = last_seen(seen, axis=1)[issue, hour]
     after = length - 1 - last_seen(seen[:, ::-1], axis=1)[issue, length - 1 - hour]
-    fade = K("bridge", 16)
+    fade = 16
     left = np.where(before < 0, 0, np.exp((before - hour) / fade))[:, None]
     right = np.where(after >= length, 0, np.exp((hour - after) / fade))[:, None]
     level = mean[issue]

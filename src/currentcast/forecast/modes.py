@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.forecast.hours import MISSING, spread_evenly
-from currentcast.forecast.knobs import K
 from currentcast.forecast.regression import masked_ridge, mean_present, power
 from currentcast.som.subspace import leading_eofs
 
@@ -37,7 +36,7 @@ def fit_modes(anomalies: NDArray) -> Modes:
         return Modes(np.ones((1, 1), np.complex64), np.zeros(1, np.float32))
     coverage = np.isfinite(anomalies).sum(axis=1)
     rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
-    count = int(np.clip(min(K("modes", 0.65) * cells**0.5, len(rows) / 24), 1, 48))
+    count = int(np.clip(min(0.65 * cells**0.5, len(rows) / 24), 1, 48))
     sample = anomalies[spread_evenly(rows, 1500)]
     seen = np.isfinite(sample)
     filled = np.where(seen, sample, 0)
@@ -45,7 +44,7 @@ def fit_modes(anomalies: NDArray) -> Modes:
         patterns, variance = leading_eofs(filled, count, passes=2)
         remainder = mean_present(power(sample - filled @ patterns.conj().T @ patterns))
         # The remainder is smooth in space, so neighbouring cells do not count as independent.
-        penalty = K("oi", 2) * (remainder + 1e-10) / (variance + 1e-10)
+        penalty = 2 * (remainder + 1e-10) / (variance + 1e-10)
         modes = Modes(patterns, np.maximum(penalty, 1e-4).astype(np.float32))
         amplitudes = modes.amplitudes(sample)
         loadings = masked_ridge(amplitudes, sample, (5 * variance + 1e-10).astype(np.float32))

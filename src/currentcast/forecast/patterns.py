@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from currentcast.errors import NotEnoughData
 from currentcast.forecast.hours import spread_evenly
-from currentcast.forecast.knobs import K
 from currentcast.forecast.regression import mean_present, power
 from currentcast.forecast.wind import Weather
 from currentcast.gapfill.gaussian import fill_gaussian
@@ -112,11 +111,11 @@ def _fit_joint(
     extreme = windiest[: np.searchsorted(np.cumsum(frequency[windiest]), EXTREME_SHARE) + 1]
     stormy = samples[np.isin(units, extreme)]
     regimes = unit_wind
-    if len(stormy) >= 8 * np.prod(EXTREME_SHAPE) and K("second", 1):
+    if len(stormy) >= 8 * np.prod(EXTREME_SHAPE):
         finer = fit_som(stormy, EXTREME_SHAPE, seed).patterns[:, split:]
         regimes = np.vstack([np.delete(unit_wind, extreme, axis=0), _unpair(finer / scale)])
     winds = _unpair(wind / scale)
-    softness = K("soft", 0.3) * float(winds.var(axis=0).sum()) + 1e-6
+    softness = 0.3 * float(winds.var(axis=0).sum()) + 1e-6
     usual = _soft_weights(winds, regimes, softness).mean(axis=0)
     return JointMap(_unpair(patterns[:, :split]), unit_wind, frequency, regimes, softness, usual)
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from currentcast.forecast.knobs import K
 from currentcast.forecast.memory import inertial_frequency
 from currentcast.forecast.regression import power, real_times_complex
 from currentcast.forecast.wind import Weather
@@ -28,8 +27,8 @@ def daily_cycle(weather: Weather) -> NDArray:
 def _kernels(lat: float) -> NDArray:
     """(kernel, lag): plain decays, and those of a slab that rings at the inertial frequency."""
     lag = np.arange(KERNEL_HOURS)
-    rates = [-1 / hours for hours in K("taus", (0.3, 3, 8, 20, 50))]
-    rates += [2j * np.pi * inertial_frequency(lat) - 1 / hours for hours in K("itaus", (10, 40))]
+    rates = [-1 / hours for hours in (0.3, 3, 8, 20, 50)]
+    rates += [2j * np.pi * inertial_frequency(lat) - 1 / hours for hours in (10, 40)]
     kernels = np.exp(np.outer(rates, lag).real.clip(-30) + 1j * np.outer(rates, lag).imag)
     return (kernels / np.abs(kernels).sum(axis=1, keepdims=True)).astype(np.complex64)
 
@@ -64,11 +63,11 @@ def _whiten(values: NDArray, seen: NDArray) -> NDArray:
     """Take off most of the recent mean, so that slow flow of other causes does not sway the fit."""
     from scipy.signal import lfilter
 
-    fade = np.exp(-1 / K("wtau", 12))
+    fade = np.exp(-1 / 12)
     recent = ([0, 1 - fade], [1, -fade])
     weight = lfilter(*recent, seen.astype(float))[seen, None]
     total = lfilter(*recent, np.where(seen[:, None], values, 0).T).T[seen]
-    return values[seen] - K("wk", 0.85) * total / (weight + 0.02)
+    return values[seen] - 0.85 * total / (weight + 0.02)
 
 
 def _ridge_by_fold(design: NDArray, target: NDArray, fold: NDArray, folds: int) -> NDArray:
@@ -83,7 +82,7 @@ def _ridge_by_fold(design: NDArray, target: NDArray, fold: NDArray, folds: int) 
     turned = vectors.conj().transpose(0, 2, 1) @ np.append(
         moments.sum(0) - moments, [moments.sum(0)], axis=0
     )
-    penalties = (values[-1].mean() + 1e-12) * np.geomspace(K("minpen", 0.01), 1000, 11)
+    penalties = (values[-1].mean() + 1e-12) * np.geomspace(0.01, 1000, 11)
     fits = vectors @ (turned / (values[..., None] + penalties[:, None, None, None]))
     errors = (fits[:, :-1].conj() * (grams @ fits[:, :-1] - 2 * moments)).real.sum(axis=(1, 2))
     best = errors.argmin(axis=0)
@@ -104,22 +103,15 @@ def fit_responses(
     # Wind and stress are each scaled as a whole, so that their weaker modes are shrunk more.
     kind = np.tile(np.arange(channels.shape[1] // 2) >= weather.modes, 2)
     size = np.sqrt([power(channels[:, kind == k]).sum(axis=1).mean() + 1e-12 for k in kind])
-    size[len(size) // 2 :] *= K("conj", 1.0)
-    size[kind] *= K("stress", 1.0)
     lagged = convolve((channels / size).T[..., None].astype(np.complex64), kernels.T[:, None])
     design = lagged.transpose(1, 0, 2).reshape(len(channels), -1)
 
     seen = np.isfinite(amplitudes[:, 0]) & weather.known[0]
     fold = np.searchsorted([part.stop for part in folds], np.flatnonzero(seen), side="right")
     design, target = _whiten(design, seen), _whiten(amplitudes, seen)
-    if K("huber", 0):
-        s = np.sqrt(power(target).sum(axis=1))
-        w = np.sqrt(np.minimum(1, K("huber", 0) * np.median(s) / (s + 1e-9)))[:, None]
-    else:
-        w = 1
-    linear = _ridge_by_fold(design * w, target * w, fold, len(folds))
+    linear = _ridge_by_fold(design, target, fold, len(folds))
     regimes = _ridge_by_fold(
-        _whiten(memberships, seen) * w, (target - design @ linear[-1]) * w, fold, len(folds)
+        _whiten(memberships, seen), target - design @ linear[-1], fold, len(folds)
     )
     weights = linear.reshape(len(linear), len(size), len(kernels), -1) / size[:, None, None]
     lags = np.einsum("kl,fckm->flcm", kernels, weights).astype(np.complex64)

@@ -18,7 +18,6 @@ KNOT_HOURS = 720
 YEARS_AHEAD = 19
 _UTIDE_DAY_OF_1970 = 719163
 _CELLS_AT_ONCE = 1024
-from currentcast.forecast.knobs import K
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,6 @@ def resolvable(first_hour: int, last_hour: int, lat: float, rayleigh: float = 1.
     table = ut_constants.const
     span = max(last_hour - first_hour, 1)
     chosen = np.flatnonzero(table.df >= rayleigh / span)
-    if K("extra", 0) and span > K("extra", 0):
-        have = list(chosen)
-        for i in np.flatnonzero((table.df == 0) & (table.freq > 0.03) & (table.freq < 0.49)):
-            if np.abs(table.freq[have] - table.freq[i]).min() > rayleigh / span:
-                have.append(i)
-        chosen = np.array(sorted(have))
     elapsed = np.arange(0, span + YEARS_AHEAD * 8766, KNOT_HOURS)
     days = (first_hour + elapsed) / 24 + _UTIDE_DAY_OF_1970
     frequency = linearized_freqs(days[0])[chosen]
@@ -90,9 +83,8 @@ def choose_constituents(
     The penalty is the noise near the line over the line's variance, found by MacKay's evidence
     updates on a few cells, so weak lines shrink and those that gaps confound stay bounded.
     """
-    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, K("ray", 0.9))
-    slow_ok = np.array([n in K("slow", "").split("+") for n in lines.names], bool)
-    lines = lines.subset((lines.frequency > 1 / 40) | slow_ok)
+    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, 0.9)
+    lines = lines.subset(lines.frequency > 1 / 40)
     count = np.isfinite(values).sum(axis=0)
     sample = values[:, spread_evenly(np.flatnonzero(count >= np.median(count[count > 0])), 6)]
     seen = np.isfinite(sample)
@@ -106,10 +98,8 @@ def choose_constituents(
     anomaly[rows] -= real_times_complex(design, solve_ridge(grams, moments, penalty).T) * seen[rows]
     spectrum = power(np.fft.fft(anomaly, axis=0)).sum(axis=1) / seen.sum()
     apart = np.abs(np.abs(np.fft.fftfreq(len(values))) - lines.frequency[:, None])
-    band = apart < np.maximum(
-        np.minimum(K("band", 0.1) / 24, lines.frequency[:, None]), 4 / len(values)
-    )
-    noise = K("tnoise", 1.5) * (band @ spectrum) / band.sum(axis=1) + 1e-12
+    band = apart < np.maximum(np.minimum(0.1 / 24, lines.frequency[:, None]), 4 / len(values))
+    noise = 1.5 * (band @ spectrum) / band.sum(axis=1) + 1e-12
     for _ in range(8):
         inverse = np.linalg.inv(grams + np.diag(penalty))
         fitted = power(np.einsum("cij,cj->ci", inverse, moments))
@@ -120,7 +110,7 @@ def choose_constituents(
         per_line = np.clip(noise * freedom / (variance + 1e-20), 1e-2, 1e3 * len(rows))
         penalty = np.append(1e-3, np.repeat(per_line, 2))
     keep = freedom > 0.1 * 2 * sample.shape[1]
-    return lines.subset(keep), np.append(K("meanpen", 1e-3), np.repeat(per_line[keep], 2))
+    return lines.subset(keep), np.append(1e-3, np.repeat(per_line[keep], 2))
 
 
 def fit_tides(

@@ -12,7 +12,6 @@ from currentcast.forecast.autoregression import fit_autoregressions
 from currentcast.forecast.experts import Experts, Forcing
 from currentcast.forecast.history import History, activity, split_history
 from currentcast.forecast.hours import MISSING, hourly, spread_evenly, to_hours, to_times
-from currentcast.forecast.knobs import K
 from currentcast.forecast.memory import MEMORY_HOURS, fit_memory
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
@@ -135,8 +134,7 @@ def _usable(totals: xr.Dataset) -> tuple[int, NDArray, NDArray]:
 
 def _folds(count: NDArray) -> list[slice]:
     """Consecutive spans of hours with equal shares of the data."""
-    folds = K("folds", FOLDS)
-    edges = np.searchsorted(np.cumsum(count), count.sum() * np.arange(1, folds) / folds)
+    edges = np.searchsorted(np.cumsum(count), count.sum() * np.arange(1, FOLDS) / FOLDS)
     return [slice(a, b) for a, b in pairwise([0, *edges.tolist(), len(count)])]
 
 
@@ -169,8 +167,6 @@ def _remove_tides(values: NDArray, first_hour: int, lat: float, folds: list[slic
         # A cell that only this fold sees has no fit from the others.
         unfitted = ~tides.coefficients.any(axis=0)
         tides.coefficients[:, unfitted] = fits[-1].coefficients[:, unfitted]
-        if K("insample", 0):
-            tides = fits[-1]
         values[fold] -= tides.predict(first_hour + np.arange(fold.start, fold.stop))
     return fits[-1]
 
@@ -205,14 +201,6 @@ def _fit_experts(
         kept = np.hstack(series)
         kept[folds[k] if k < len(folds) else slice(0)] = MISSING
         memory = np.split(fit_memory(kept, lat), len(series))
-        axis = axial = np.zeros(0, np.complex64)
-        if K("axial", 0):
-            e = kept[:, -amplitudes.shape[1] :]
-            axis = np.exp(0.5j * np.angle(mean_present(e**2, 0))).astype(np.complex64)
-            e = e * axis.conj()
-            axial = fit_memory(np.hstack([e.real, e.imag]).astype(np.complex64), lat).real.astype(
-                np.complex64
-            )
         result.append(
             Experts(
                 responses[k] if responses else None,
@@ -220,8 +208,6 @@ def _fit_experts(
                 memory[0],
                 np.array(local, np.complex64).reshape(-1, MEMORY_HOURS),
                 autoregression,
-                axis,
-                axial,
             )
         )
     return result

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.forecast.hours import LEADS
-from currentcast.forecast.knobs import K
 
 COVERAGE = 0.9
 # The exponents of a cell's usual and recent anomaly and hourly change, at lead 1 and at lead 72.
@@ -56,7 +55,7 @@ def fit_spread(misses: NDArray, given: NDArray, weight: NDArray, days: float) ->
     shares = np.einsum("ilc,la,lb->icab", seen, ends, ends, optimize=True)
     gram = np.einsum("icab,icj,ick->ajbk", shares, centred, centred, optimize=True).reshape(8, 8)
     moment = np.einsum("ilc,la,icj->aj", excess, ends, centred, optimize=True).ravel()
-    pull = seen.sum() * K("upull", 1.0) / days
+    pull = seen.sum() * 1.0 / days
     exponents = _PRIOR + np.linalg.solve(gram + pull * np.eye(8), moment).reshape(2, 4)
 
     scaled = misses / np.exp(_log_scale(exponents, given))
@@ -77,7 +76,7 @@ def fit_spread(misses: NDArray, given: NDArray, weight: NDArray, days: float) ->
             )
         radii[case] = np.interp(LEADS, [LEADS[group].mean() for group in groups], quantiles)
     # Few held-out days understate the spread of the days to come.
-    radii = np.maximum.accumulate(radii, axis=-1) * (1 + K("infl", 1.0) / days)
+    radii = np.maximum.accumulate(radii, axis=-1) * (1 + 1.0 / days)
     radii[1, 0] = np.maximum(
         radii[1, 0], radii[1, 1] * (1.02 if (misses[1, 0] != best)[seen].any() else 1)
     )
