@@ -66,9 +66,36 @@ def test_an_earlier_time_shows_the_forecast_of_then(moored):
 
 def test_a_replay_shows_its_own_results(moored, visit):
     cli("backfill", moored, "--from", at(21), "--to", at(23), "--every", 24)
-    page = visit(report(moored, at(24), "--replay")["index"])
+    page = visit(report(moored, at(900), "--replay")["index"])
+    assert "stale" not in page.locator("#health").inner_text()
     assert "Replay" in page.locator("header").inner_text()
     assert "Forecast of 2024-01-24 00:00 UTC" in page.locator("main").inner_text()
+
+
+def test_drift_and_alerts_are_charted_on_the_time_axis_of_the_error(moored, tmp_path, visit):
+    region = shutil.copytree(moored.parent, tmp_path / "copy") / "region.toml"
+    levels = {"2024-01-22": 0.0, "2024-01-23": 0.4, "2024-01-25": 1.3}
+
+    def add_drift(transaction):
+        for day in transaction.entries("drift"):
+            transaction.put("drift", day, None)
+        for day, level in levels.items():
+            transaction.put("drift", day, {"day": day, "level": level})
+        record_changes(transaction, "2024-01-25T00", [Finding("skill-drift", "", at(23))], [])
+
+    load_region(region).open_store().transact(add_drift)
+    page = visit(report(region, at(24))["skill"])
+    texts = page.locator("#over-time script").all_text_contents()
+    errors, drift = map(json.loads, texts)
+    evidence, limit = drift["series"]
+    days = pd.to_datetime(evidence["x"], unit="ms").strftime("%Y-%m-%d")
+    assert pd.Series(evidence["y"], days).dropna().to_dict() == levels
+    assert limit["y"] == [1, 1]
+    assert limit["x"] == drift["span"] == errors["span"]
+    assert {marks["name"]: marks["x"] for marks in errors["marks"]} == {
+        "new champion": [pd.Timestamp(at(20)).timestamp() * 1000],
+        "alert": [pd.Timestamp(at(24)).timestamp() * 1000],
+    }
 
 
 def test_a_hindcast_says_that_its_wind_was_perfect(tmp_path, visit):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from currentcast.config import Region
@@ -61,19 +62,17 @@ def publish_site(moment: Moment) -> str | None:
     if basis == state.get("basis") or moment.key < state.get("at", ""):
         return None
     files = build_site(moment.region, store, moment.at)
-    # Scripts never change between cycles, and no other run can have put different ones there.
-    assets = {name: digest(data) for name, data in files.items() if name.endswith(".min.js")}
-    known = state.get("assets", {})
-    write_site(
-        store,
-        "site",
-        {n: d for n, d in files.items() if n not in known or known[n] != assets.get(n)},
-    )
+    pages = {name: data for name, data in files.items() if not name.startswith("assets/")}
+    scripts = sorted(files.keys() - pages.keys())
+    assets = digest(scripts, *(np.frombuffer(files[name], np.uint8) for name in scripts))
+    present = {f"assets/{name}" for name in store.backend.names("site/assets")}
+    unchanged = assets == state.get("assets") and present.issuperset(scripts)
+    write_site(store, "site", pages if unchanged else files)
     store.transact(lambda tx: tx.set_state("site", basis=basis, at=moment.key, assets=assets))
     return redact(f"{store.url}/site/{INDEX}")
 
 
 def write_site(store: Store, folder: str, files: Mapping[str, bytes]) -> None:
     """The first page goes last, so that it never points to what is not there yet."""
-    for name in sorted(files, key=lambda name: name == INDEX):
+    for name in sorted(files, key=lambda name: (name.endswith(".html"), name == INDEX)):
         store.backend.replace(f"{folder}/{name}", files[name])

@@ -22,6 +22,7 @@ _STYLES = {
     "roms": (PURPLE, "dashed", 2.5),
 }
 _MISSING = -32768
+DAY_MS = 86_400_000
 
 
 def numbers(values: ArrayLike, decimals: int = 2) -> list[Any]:
@@ -45,12 +46,13 @@ def pack(rows: ArrayLike, step: float) -> Spec:
 
 def scale(palette: str, label: str, values: ArrayLike, high: float | None = None) -> Spec:
     """A colour scale from 0 to a round number that few of the values exceed."""
+    finite = np.asarray(values)[np.isfinite(values)]
     if high is None:
-        finite = np.asarray(values)[np.isfinite(values)]
         top = max(float(np.quantile(finite, 0.99)) if finite.size else 1, 0.1)
         unit = 10 ** np.floor(np.log10(top)) / 2
         high = round(float(np.ceil(top / unit) * unit), 2)
-    return {"palette": palette, "label": label, "high": high}
+    exceeded = bool((finite > high).any())
+    return {"palette": palette, "label": label, "high": high, "exceeded": exceeded}
 
 
 def series(name: str, x: Any, y: ArrayLike, style: tuple[str, str, float] | None = None) -> Spec:
@@ -60,10 +62,11 @@ def series(name: str, x: Any, y: ArrayLike, style: tuple[str, str, float] | None
     return {"name": name, "x": list(x), "y": numbers(y, 3), **look}
 
 
-def marks(name: str, colour: str, dash: str, events: Sequence[tuple[str, str]]) -> list[Spec]:
-    """Vertical lines at (time, text) events, or nothing if there are none."""
-    times, texts = [time for time, _ in events], [text for _, text in events]
-    spec = {"name": name, "colour": colour, "dash": dash, "x": milliseconds(times), "tip": texts}
+def marks(name: str, colour: str, shape: str, events: Sequence[tuple[str, str]]) -> list[Spec]:
+    """A triangle or a diamond at each (time, text) event, or nothing if there are none."""
+    x = milliseconds([time for time, _ in events])
+    tips = [f"{text}, {when(time)} UTC" for time, text in events]
+    spec = {"name": name, "colour": colour, "shape": shape, "x": x, "tip": tips}
     return [spec] if events else []
 
 
@@ -74,13 +77,19 @@ def lines(
     x_label: str | None = None,
     marked: Sequence[Spec] = (),
     size: str = "",
-    from_zero: bool = True,
+    span: Sequence[float] | None = None,
 ) -> Spec | None:
     """A line chart, along time unless `x_label` is given; None if it would be empty."""
     kept = [one for one in shown if any(y is not None for y in one["y"])]
+    if not kept:
+        return None
+    if span is None:
+        x = [x for one in (*kept, *marked) for x in one["x"]]
+        margin = (max(x) - min(x)) / 80 or (DAY_MS if x_label is None else 1)
+        span = [min(x) - margin, max(x) + margin]
     labels = {"x_label": x_label or "Time (UTC)", "y_label": y_label}
-    layout = {"time": x_label is None, "size": size, "from_zero": from_zero}
-    return {"kind": "lines", "series": kept, "marks": marked, **labels, **layout} if kept else None
+    layout = {"time": x_label is None, "size": size, "span": span}
+    return {"kind": "lines", "series": kept, "marks": marked, **labels, **layout}
 
 
 def bars(shown: Sequence[Spec], y_label: str, size: str = "") -> Spec:
@@ -88,10 +97,13 @@ def bars(shown: Sequence[Spec], y_label: str, size: str = "") -> Spec:
     return {"kind": "bars", "series": shown, "x_label": "Unit", "y_label": y_label, "size": size}
 
 
-def layered_map(geo: Spec, layers: Mapping[str, ArrayLike], colours: Spec) -> Spec:
-    """A map that shows one of several values of the cells at a time."""
+def layered_map(
+    geo: Spec, layers: Mapping[str, ArrayLike], colours: Spec, shown: Sequence[int] = (0,)
+) -> Spec:
+    """Maps side by side, each of one layer of values at a time, starting with those `shown`."""
     values = pack(np.array(list(layers.values())), colours["high"] / 2000)
-    return {"kind": "map", "geo": geo, "names": list(layers), "values": values, "scale": colours}
+    content = {"names": list(layers), "values": values, "shown": list(shown)}
+    return {"kind": "map", "geo": geo, "scale": colours, **content}
 
 
 def figure(value: Any, form: str = ".1f", factor: float = 1) -> str:

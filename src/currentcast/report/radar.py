@@ -13,7 +13,6 @@ from currentcast.store.hours import last_hour
 from currentcast.store.manifest import Entry
 
 RECENT_DAYS = 30
-HOUR_MS = 3_600_000
 Days = Mapping[str, Entry]
 
 
@@ -43,7 +42,6 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
             "names": sites or ["currents"],
             "values": charts.pack(counts, max(counts.max(), 1) / 30_000),
             "start": charts.milliseconds(start),
-            "step_ms": HOUR_MS,
             "scale": charts.scale("share", label, counts),
         },
         "sites": [

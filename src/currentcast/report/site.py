@@ -42,6 +42,8 @@ def build_site(region: Region, store: Store, now: np.datetime64) -> dict[str, by
     """Return the site's files by relative path. `store` is the region's, or its replay's."""
     replay = store.url == region.open_store(replay=True).url
     moment = Moment(region, np.datetime64(now).astype("M8[h]"), replay=replay)
+    if replay and (last := store.snapshot().latest("forecast", moment.key)):
+        moment = moment.moved(last["issue"])  # a replay is not stale for having ended
     sources = _Sources(moment)
     views: dict[str, Spec | None] = {"now": sources.now()}
     if region.radar:
@@ -68,7 +70,7 @@ def build_skill_site(region: Region, hindcast: "Hindcast") -> dict[str, bytes]:
     sums = hindcast.sums
     geography = Geography(sums["lat"].values, sums["lon"].values, {}, _land(region))
     scores = skill.skill_view(sums, geography)
-    history = {"daily": skill.daily_errors(skill.by_issue_day(sums), []), "drift": None}
+    history = skill.over_time(skill.by_issue_day(sums), {}, [])
     views = {
         "skill": scores and scores | history,
         "patterns": patterns_view(hindcast.model, geography, sums, None),
@@ -139,25 +141,28 @@ class _Sources:
             if entry["action"] in ("promoted", "rolled back")
         ]
         fired = [
-            (entry["time"], f"{entry['kind']} {entry['subject']}")
+            (entry["time"], f"{entry['kind']} {entry['subject']}".strip())
             for entry in alerts
             if entry["state"] == "firing"
         ]
-        marked = charts.marks("new champion", charts.GREEN, "dashed", promoted)
-        marked += charts.marks("alert", charts.VERMILION, "dotted", fired)
-        return view | {"daily": skill.daily_errors(days, marked), "drift": None}
+        marked = charts.marks("new champion", charts.GREEN, "triangle", promoted)
+        marked += charts.marks("alert", charts.VERMILION, "diamond", fired)
+        levels = self.outputs.entries("drift", first, last[:10])
+        drift = {key: entry["level"] for key, entry in levels.items()}
+        return view | skill.over_time(days, drift, marked)
 
     def patterns(self) -> Spec | None:
-        champion = CURRENTS.champion(self.outputs, self.moment.key)
-        if champion is None:
+        """The map of the model behind the latest forecast, even if a newer one is champion."""
+        entry = self.issue and self.outputs.get(CURRENTS.product, self.issue["model"])
+        entry = entry or CURRENTS.champion(self.outputs, self.moment.key)
+        if not entry:
             return None
-        model = Model.from_dataset(read_partition(self.outputs.store, champion["path"]))
+        model = Model.from_dataset(read_partition(self.outputs.store, entry["path"]))
         # A unit's number means nothing in another model's map.
-        scored = self.sums is not None and self.sums.attrs["model"] == champion["id"]
-        ahead = None
-        if self.issue and self.issued and self.issue["model"] == champion["id"]:
-            ahead = self.issued["unit"].values[0]
-        return patterns_view(model, self.geography, self.sums if scored else None, ahead)
+        scored = self.sums is not None and self.sums.attrs["model"] == entry["id"]
+        ahead = None if self.issued is None else self.issued["unit"].values[0]
+        view = patterns_view(model, self.geography, self.sums if scored else None, ahead)
+        return view | {"model": entry["id"]}
 
     def radar(self) -> Spec | None:
         newest = self.inputs.latest("totals", self.moment.key[:10])

@@ -18,6 +18,7 @@ _SAMPLES = {
     "covered-with-roms": "60% coverage, where ROMS has a value",
     "covered": "cells with 60% coverage",
 }
+_OVER_TIME = ("hybrid", "som", "persistence")  # more lines at first would hide one another
 # Heading, measure, format, factor.
 _COLUMNS = (
     ("RMSE (cm/s)", "rmse", ".1f", CM),
@@ -28,7 +29,7 @@ _COLUMNS = (
     ("Speed ratio", "speed_ratio", ".2f", 1),
     ("Bias east (cm/s)", "bias_u", ".1f", CM),
     ("Bias north (cm/s)", "bias_v", ".1f", CM),
-    ("Drift error at 24 h (km)", "separation_km", ".1f", 1),
+    ("Particle miss at 24 h (km)", "separation_km", ".1f", 1),
 )
 
 
@@ -60,25 +61,39 @@ def skill_view(sums: xr.Dataset, geography: Geography) -> Spec | None:
     }
 
 
-def daily_errors(
-    days: Mapping[str, Mapping[str, np.ndarray]], marked: Sequence[Spec]
-) -> Spec | None:
-    """Chart each method's error by day, from sums that start (count, squared error)."""
+def over_time(
+    days: Mapping[str, Mapping[str, np.ndarray]],
+    drift: Mapping[str, float],
+    marked: Sequence[Spec],
+) -> Spec:
+    """Chart each method's error and the level of drift by day, on one time axis.
+
+    `days` holds sums that start (count, squared error). A level of 1 fires the alert.
+    """
     if not days:
-        return None
-    every_day = np.arange(np.datetime64(min(days)), np.datetime64(max(days)) + 1)
+        return {"daily": None, "drift": None}
+    every_day = np.arange(np.datetime64(min(days)), np.datetime64(max([*days, *drift])) + 1)
     noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
     shown = []
     for name in dict.fromkeys(["hybrid", *(name for sums in days.values() for name in sums)]):
         count, error2 = np.array([days.get(str(d), {}).get(name, (0, 0))[:2] for d in every_day]).T
-        shown.append(
-            charts.series(name, noon, CM * np.sqrt(error2 / np.where(count, count, np.nan)))
-        )
-    return charts.lines(shown, RMSE, marked=marked)
+        errors = CM * np.sqrt(error2 / np.where(count, count, np.nan))
+        shown.append(charts.series(name, noon, errors) | {"hidden": name not in _OVER_TIME})
+    daily = charts.lines(shown, RMSE, marked=marked)
+    levels = [drift.get(str(day), np.nan) for day in every_day]
+    if daily is None or np.isnan(levels).all():
+        return {"daily": daily, "drift": None}
+    span = daily["span"]
+    against_limit = [
+        charts.series("evidence of drift", noon, levels, (charts.BLUE, "solid", 2.5)),
+        charts.series("limit", span, [1, 1], (charts.VERMILION, "dashed", 1.5)),
+    ]
+    chart = charts.lines(against_limit, "Drift ÷ limit", marked=marked, size="short", span=span)
+    return {"daily": daily, "drift": chart}
 
 
 def by_issue_day(sums: xr.Dataset) -> dict[str, dict[str, np.ndarray]]:
-    """Give merged sums the form that `daily_errors` takes."""
+    """Give merged sums the form that `over_time` takes."""
     by_day = sums["by_day"].sel(filter="unfiltered", sample="all").values
     names = sums["forecaster"].values.tolist()
     return {
@@ -107,7 +122,7 @@ def _view(title: str, overall: xr.Dataset, by_lead: xr.DataArray) -> Spec:
     return {
         "title": title,
         "count": f"{scores['n'].max():,.0f}",
-        "headings": ["Method", headings[0], "Over hybrid's (95% interval)", *headings[1:]],
+        "headings": ["Method", headings[0], "Less hybrid's, with 95% interval", *headings[1:]],
         "rows": rows,
         "chart": charts.lines(shown, RMSE, x_label="Lead (hours)"),
     }
@@ -124,4 +139,7 @@ def _error_map(sums: xr.Dataset, geography: Geography) -> Spec:
         if np.isfinite(values).any() and (not suffix or name in ("hybrid", "som", "roms"))
     }
     colours = charts.scale("error", RMSE, list(layers.values()))
-    return charts.layered_map(geography.spec(slice(sums.sizes["cell"])), layers, colours)
+    pair = [f"{name}, where ROMS has a value" for name in ("hybrid", "roms")]
+    pair = pair if pair[1] in layers else ["hybrid", "persistence"]
+    shown = [index for index, name in enumerate(layers) if name in pair]
+    return charts.layered_map(geography.spec(slice(sums.sizes["cell"])), layers, colours, shown)

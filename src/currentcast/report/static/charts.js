@@ -40,11 +40,6 @@ function newFigure(options) {
       axis_label_text_font_size: "12px",
       axis_label_text_font_style: "normal",
     });
-    if (axis.formatter instanceof Bokeh.DatetimeTickFormatter) {
-      const clock = "%d %b\n%H:%M";
-      axis.formatter.setv({ minutes: clock, hourmin: clock, hours: clock, days: "%d %b", months: "%b %Y" });
-      axis.formatter.setv({ context: null });
-    }
   }
   for (const grid of [...figure.xgrids, ...figure.ygrids]) grid.grid_line_color = "#e9eef2";
   return figure;
@@ -52,6 +47,20 @@ function newFigure(options) {
 
 function setTicker(figure, ticker) {
   figure.xaxes[0].ticker = figure.xgrids[0].ticker = ticker;
+}
+
+/** Writes ticks with a function. Bokeh's own way to do that needs `eval`, which the page forbids. */
+function tickFormatter(write) {
+  return Object.assign(new Bokeh.BasicTickFormatter(), { doFormat: (ticks) => ticks.map(write) });
+}
+
+/** Tick evenly at midnight UTC. Bokeh's own ticks start anew each month, and collide there. */
+function setDayTicks(figure, [start, end], pixels) {
+  const days = (end - start) / DAY_MS;
+  const step = Math.ceil(days / Math.max((pixels - 70) / (days > 300 ? 95 : 55), 1));
+  setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: step * DAY_MS }));
+  const form = { day: "numeric", month: "short", year: days > 300 ? "numeric" : undefined, timeZone: "UTC" };
+  figure.xaxes[0].formatter = tickFormatter((time) => new Date(time).toLocaleDateString("en-GB", form));
 }
 
 function hover(figure, renderers, tooltips = "@tip") {
@@ -63,7 +72,7 @@ function legendEntry(legend, { name, colour, dash }, renderers) {
   const entry = element("button", legend);
   element("i", entry, dash).style.color = colour;
   entry.append(name);
-  entry.ariaPressed = true;
+  entry.ariaPressed = renderers[0].visible;
   entry.addEventListener("click", () => {
     const visible = !renderers[0].visible;
     renderers.forEach((renderer) => (renderer.visible = visible));
@@ -72,12 +81,12 @@ function legendEntry(legend, { name, colour, dash }, renderers) {
 }
 
 /** Show a colour scale under a chart, and return the mapper that goes with it. */
-function colourScale(host, { palette, high, label }) {
+function colourScale(host, { palette, high, label, exceeded }) {
   const scale = element("div", host, "scale");
   scale.append(label);
   const bar = element("span", scale, "gradient", "0");
   element("i", bar).style.background = `linear-gradient(90deg, ${PALETTES[palette].stops})`;
-  bar.append(`${high}`);
+  bar.append(exceeded ? `≥ ${high}` : `${high}`);
   const colours = PALETTES[palette].colours;
   return new Bokeh.LinearColorMapper({ palette: colours, low: 0, high, nan_color: "#00000000" });
 }
@@ -86,20 +95,20 @@ painters.lines = (host, spec) => {
   const plot = element("div", host, `plot ${spec.size}`);
   const legend = element("div", host, "legend");
   const figure = newFigure({
-    x_axis_type: spec.time ? "datetime" : "linear",
     x_axis_label: spec.x_label,
     y_axis_label: spec.y_label,
-    x_range: new Bokeh.DataRange1d({ range_padding: 0.02, default_span: spec.time ? 96 * HOUR_MS : 2 }),
-    y_range: new Bokeh.DataRange1d(spec.from_zero ? { start: 0 } : {}),
+    x_range: spec.span,
+    y_range: new Bokeh.DataRange1d({ start: 0, only_visible: true }),
+    min_border_left: 58, // so that charts above one another line up
   });
-  if (!spec.time) setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: 12 }));
-  else figure.xaxes[0].ticker.desired_num_ticks = Math.ceil(plot.clientWidth / 110);
+  if (spec.time) setDayTicks(figure, spec.span, plot.clientWidth);
+  else setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: 12 }));
   const place = (x) => (spec.time ? utc(x) : `+${x} h`);
   const renderers = [...spec.series].reverse().map((series) => {
     const tip = series.y.map((y, i) => `${series.name}: ${+y.toPrecision(3)}, ${place(series.x[i])}`);
     const source = table({ x: series.x, y: series.y, tip });
-    const style = { source, color: series.colour };
-    const line = { ...style, line_width: series.width, line_dash: DASHES[series.dash] };
+    const style = { source, color: series.colour, visible: !series.hidden };
+    const line = { ...style, line_width: series.width, line_dash: { value: DASHES[series.dash] } };
     // A value between two gaps has no line to show it.
     const lone = series.y.map((_, i) => (isNaN(series.y[i - 1]) && isNaN(series.y[i + 1]) ? 6 : 0));
     return [
@@ -110,10 +119,11 @@ painters.lines = (host, spec) => {
   spec.series.forEach((series, index) => legendEntry(legend, series, renderers[index]));
   hover(figure, renderers.flat());
   for (const marks of spec.marks) {
-    const style = { line_color: marks.colour, line_dash: DASHES[marks.dash], line_width: 2 };
-    const spans = figure.vspan(field("x"), { source: table({ x: marks.x, tip: marks.tip }), ...style });
-    legendEntry(legend, marks, [spans]);
-    hover(figure, [spans]);
+    const style = { source: table({ x: marks.x, tip: marks.tip }), color: marks.colour };
+    const rules = figure.vspan(field("x"), { ...style, alpha: 0.3 });
+    const signs = figure.scatter(field("x"), 0, { ...style, marker: marks.shape, size: 12, level: "overlay" });
+    legendEntry(legend, { ...marks, dash: marks.shape }, [rules, signs]);
+    hover(figure, [signs]);
   }
   return Bokeh.Plotting.show(figure, plot);
 };
@@ -149,22 +159,26 @@ painters.bars = (host, spec) => {
 painters.strips = (host, spec) => {
   const plot = element("div", host, "plot");
   plot.style.height = `${60 + spec.names.length * (spec.names.length > 8 ? 18 : 34)}px`;
-  const length = spec.values[0].length * spec.step_ms;
+  const span = [spec.start, spec.start + spec.values[0].length * HOUR_MS];
   const figure = newFigure({
-    x_axis_type: "datetime",
     x_axis_label: "Time (UTC)",
-    x_range: [spec.start, spec.start + length],
+    x_range: span,
     y_range: new Bokeh.FactorRange({ factors: [...spec.names].reverse() }),
   });
   figure.ygrids[0].visible = false;
-  const data = { name: [], x: [], value: [], tip: [] };
+  setDayTicks(figure, span, plot.clientWidth);
+  // Each run of equal hours is one bar.
+  const data = { name: [], left: [], right: [], value: [], tip: [] };
   spec.values.forEach((row, index) =>
     row.forEach((value, column) => {
-      const start = spec.start + column * spec.step_ms;
-      data.name.push(spec.names[index]);
-      data.x.push(start + spec.step_ms / 2);
-      data.value.push(value);
-      data.tip.push(`${spec.names[index]}: ${value ? value.toFixed(0) : "none"}, from ${utc(start)}`);
+      const start = spec.start + column * HOUR_MS;
+      if (value !== row[column - 1]) {
+        data.name.push(spec.names[index]);
+        data.left.push(start);
+        data.value.push(value);
+        data.tip.push(`${spec.names[index]}: ${value ? value.toFixed(0) : "none"}, from ${utc(start)}`);
+      }
+      data.right[data.left.length - 1] = start + HOUR_MS;
     }),
   );
   const mapper = colourScale(host, spec.scale);
@@ -173,9 +187,10 @@ painters.strips = (host, spec) => {
   const legend = element("span", element("div", host.querySelector(".scale"), "legend"));
   element("i", legend, "block").style.color = "#d55e00";
   legend.append("Nothing received");
-  const strips = figure.rect({
-    ...{ x: field("x"), y: field("name"), width: spec.step_ms * 1.3, height: 0.8, dilate: true },
-    ...{ source: table(data), fill_color: { field: "value", transform: mapper }, line_color: null },
+  const colour = { field: "value", transform: mapper };
+  const strips = figure.hbar({
+    ...{ y: field("name"), left: field("left"), right: field("right"), height: 0.75 },
+    ...{ source: table(data), fill_color: colour, line_color: colour },
   });
   hover(figure, [strips]);
   return Bokeh.Plotting.show(figure, plot);

@@ -14,13 +14,12 @@ function describeCurrent(u, v) {
 /** One component at a cell: what was measured, then the forecast within its uncertainty. */
 function componentChart(host, label, span) {
   const figure = newFigure({
-    x_axis_type: "datetime",
     y_axis_label: `${label} (cm/s)`,
     x_axis_label: label === "Northward" ? "Time (UTC)" : null,
     x_range: span,
     min_border_left: 54,
   });
-  setTicker(figure, new Bokeh.DaysTicker({ days: Array.from({ length: 31 }, (_, i) => i + 1) }));
+  setDayTicks(figure, span, host.clientWidth);
   const past = table({ x: [], y: [] });
   const future = table({ x: [], y: [], low: [], high: [] });
   const now = new Bokeh.Span({ dimension: "height", line_color: "#d55e00", line_width: 1.5 });

@@ -24,13 +24,8 @@ function degrees(value, positive, negative) {
 const latitude = (value) => degrees(value, "N", "S");
 const longitude = (value) => degrees(((value + 540) % 360) - 180, "E", "W");
 
-/** Writes ticks with a function. Bokeh's own way to do that needs `eval`, which the page forbids. */
-function tickFormatter(write) {
-  return Object.assign(new Bokeh.BasicTickFormatter(), { doFormat: (ticks) => ticks.map(write) });
-}
-
 class CellMap {
-  /** `geo` comes from `charts.geography`, and `scale` from `charts.scale`. */
+  /** `geo` comes from `Geography.spec`, and `scale` from `charts.scale`. */
   constructor(host, geo, scale, size = "") {
     Object.assign(this, { geo, scale, vectors: null });
     this.plot = element("div", host, `plot map ${size}`);
@@ -153,15 +148,23 @@ class CellMap {
   }
 }
 
-painters.map = async (host, spec) => {
-  const select = spec.names.length > 1 ? element("select", element("div", host)) : null;
+/** One map for each of `spec.shown`, side by side. Each can be switched to any layer. */
+painters.map = (host, spec) => {
+  host.classList.add("columns");
+  const panes = spec.shown.map(() => element("div", host));
+  return Promise.all(spec.shown.map((layer, index) => layerMap(panes[index], spec, layer)));
+};
+
+function layerMap(host, spec, layer) {
+  const select = spec.names.length > 1 ? element("select", element("div", host, "choice")) : null;
   const map = new CellMap(host, spec.geo, spec.scale);
   hover(map.figure, [map.painted], "@value{0.0[0]}");
   if (select) {
     select.ariaLabel = "What the map shows";
     spec.names.forEach((name) => element("option", select, "", name));
+    select.selectedIndex = layer;
     select.addEventListener("change", () => map.update(spec.values[select.selectedIndex]));
   }
-  map.update(spec.values[0]);
-  await map.show();
-};
+  map.update(spec.values[layer]);
+  return map.show();
+}

@@ -4,6 +4,7 @@
 /** Drawing functions by chart kind; the other scripts add to it. */
 const painters = {};
 const HOUR_MS = 3600e3;
+const DAY_MS = 24 * HOUR_MS;
 
 /** Undo `charts.pack`: deflated 16-bit integers become rows of floats, with NaN where missing. */
 async function unpack({ packed, step, width }) {
@@ -34,10 +35,11 @@ function element(tag, parent, className = "", text = "") {
   );
 }
 
+const DAY_TEXT = new Intl.DateTimeFormat("en-GB", { weekday: "short", day: "numeric", month: "short", timeZone: "UTC" });
+
 function utc(milliseconds) {
-  const day = { weekday: "short", day: "numeric", month: "short", timeZone: "UTC" };
   const date = new Date(milliseconds);
-  return `${date.toLocaleDateString("en-GB", day)}, ${date.toISOString().slice(11, 16)} UTC`;
+  return `${DAY_TEXT.format(date)}, ${date.toISOString().slice(11, 16)} UTC`;
 }
 
 async function drawShown() {

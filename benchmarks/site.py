@@ -1,0 +1,128 @@
+"""The figures of docs/site.md: python benchmarks/site.py FOLDER [paper] [large].
+
+Each simulated region is built in FOLDER once, which takes minutes, and reused after that.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import Browser, sync_playwright
+
+from currentcast.config import load_region
+from currentcast.simulation.files import write_region
+from currentcast.simulation.sea import simulate
+from currentcast.tasks.forecast import forecast, forecast_period
+from currentcast.tasks.ingest import ingest_radar, ingest_runs
+from currentcast.tasks.train import train
+from currentcast.tasks.verify import verify
+
+START = datetime(2024, 2, 1)
+# Sites, cells, days of history, and the days of them that are forecast and scored.
+REGIONS = {"paper": (4, 600, 365, 335), "large": (40, 20_000, 16, 4)}
+PUBLISH = """
+import sys, time
+from datetime import datetime
+from currentcast.moment import Moment
+from currentcast.pipeline.publishing import publish_latest, publish_site
+moment, opened = Moment.of(sys.argv[1], datetime.fromisoformat(sys.argv[2])), []
+sys.addaudithook(lambda event, details: event == "open" and opened.append(str(details[0])))
+start = time.process_time()
+assert publish_latest(moment.outputs)
+between = time.process_time()
+assert publish_site(moment)
+files = sum(name.startswith(moment.outputs.url) for name in opened)
+print(start, between - start, time.process_time() - between, files)
+"""
+MOVE_SLIDER = """async (lead) => {
+    const [slider, start] = [document.querySelector("#lead"), performance.now()];
+    slider.value = lead;
+    slider.dispatchEvent(new Event("input"));
+    await Promise.all(Bokeh.index.roots.map((view) => view.ready));
+    await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+    return performance.now() - start;
+}"""
+
+
+def build(folder: Path, end: datetime, sites: int, cells: int, days: int, scored: int) -> None:
+    start = time.process_time()
+    sea = simulate(seed=0, days=days, start=START, sites=sites, cells=cells)
+    region = str(write_region(sea, folder, roms_days=min(scored, 90) + 1))
+    seconds, files = time.process_time() - start, len(list(folder.rglob("*.ruv")))
+    print(f"simulated {files:,} radial files in {seconds:.0f} CPU-s", file=sys.stderr)
+    launch = end - timedelta(days=scored)
+    ingest_radar.fn(region, end)
+    ingest_runs.fn(region, end)
+    shutil.rmtree(folder / "radials")
+    train.fn(region, launch)
+    forecast_period.fn(region, launch, end, 24)
+    forecast.fn(region, end)
+    verify.fn(region, end)
+    (folder / "built").touch()
+
+
+def publish(region: Path, end: datetime) -> list[float]:
+    """Publish in a new process, as an hourly cycle does."""
+    store = load_region(region).open_store()
+    store.transact(lambda transaction: transaction.set_state("site", basis=None))
+    store.transact(lambda transaction: transaction.set_state("latest", forecast=None))
+    command = [sys.executable, "-c", PUBLISH, region, end.isoformat()]
+    return [*map(float, subprocess.check_output(command).split())]
+
+
+def browse(browser: Browser, site: Path) -> dict[str, str]:
+    seconds = {}
+    page = browser.new_page(viewport={"width": 1280, "height": 1000})
+    for name in ("skill", "patterns", "radar", "index"):
+        start = time.perf_counter()
+        page.goto((site / f"{name}.html").as_uri())
+        page.locator("body[data-drawn=yes]").wait_for()
+        seconds[name] = time.perf_counter() - start
+    step = median(page.evaluate(MOVE_SLIDER, lead) for lead in range(2, 22))
+    page.close()
+    return {
+        "First page drawn (s)": f"{seconds.pop('index'):.1f}",
+        "Slowest other page drawn (s)": f"{max(seconds.values()):.1f}",
+        "One step of the slider (ms)": f"{step:.0f}",
+    }
+
+
+def measure(folder: Path, browser: Browser) -> dict[str, str]:
+    end = START + timedelta(days=REGIONS[folder.name][2], hours=-1)
+    runs = [publish(folder / "region.toml", end) for _ in range(3)]
+    imports, latest, pages, files = map(median, zip(*runs, strict=True))
+    site = folder / "store" / "site"
+    megabytes = sum(map(os.path.getsize, [site / "index.html", *site.glob("assets/*")])) / 1e6
+    return {
+        "Start and shared imports (CPU-s)": f"{imports:.1f}",
+        "`latest/forecast.nc` (CPU-s)": f"{latest:.1f}",
+        "The site (CPU-s)": f"{pages:.1f}",
+        "Files opened in the store": f"{files:.0f}",
+        "First page with its scripts (MB)": f"{megabytes:.1f}",
+    } | browse(browser, site)
+
+
+def main(root: Path, names: list[str]) -> None:
+    for name in names:
+        if not (root / name / "built").exists():
+            end = START + timedelta(days=REGIONS[name][2], hours=-1)
+            build(root / name, end, *REGIONS[name])
+    with sync_playwright() as playwright:
+        options = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+        columns = [measure(root / name, browser) for name in names]
+    headings = ["{} sites, {:,} cells, {} days".format(*REGIONS[name]) for name in names]
+    rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
+    for row in [["Simulated", *headings], ["---"] * (len(names) + 1), *rows]:
+        print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or set(sys.argv[2:]) - set(REGIONS):
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or list(REGIONS))
