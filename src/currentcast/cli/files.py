@@ -55,14 +55,12 @@ def inspect(
 ) -> None:
     """Show a file as it is read."""
     from currentcast.config import read_options
-    from currentcast.formats.inspection import as_table, describe
+    from currentcast.formats.inspection import describe, write_csv
 
     options = read_options(setting or [])
     facts = describe(file, options)
     if to:
-        from currentcast.formats.export import export
-
-        export(as_table(file, options), "scores", to)
+        write_csv(file, options, to)
     if as_json:
         print(json.dumps(facts, indent=2))
     else:

@@ -9,17 +9,16 @@ from currentcast.formats import units
 from currentcast.formats.fields import Window
 from currentcast.formats.layouts import Layout
 from currentcast.formats.netcdf import named
-from currentcast.formats.provider_flags import from_vector_flag, translate
+from currentcast.formats.provider_flags import OVERALL_FLAGS, from_vector_flag, translate
 from currentcast.radar.flags import overall
 
 _MEASURES = {
     "gdop": "gdop|hdop",
     "n_radials": "number_of_radials|n(um)?_radials",
     "n_sites": "number_of_sites|n(um)?_sites",
-    "u_error": "ewcs|uacc|stdu|u_std|u_error|.*eastward.*_standard_error",
-    "v_error": "nscs|vacc|stdv|v_std|v_error|.*northward.*_standard_error",
+    "u_error": "ewcs|uacc|stdu|u_std|ucur_sd|u_error|.*eastward.*_standard_error",
+    "v_error": "nscs|vacc|stdv|v_std|vcur_sd|v_error|.*northward.*_standard_error",
 }
-_OVERALL_FLAGS = "qcflag|(qc_)?primary_flag(_qc)?|qartod_primary_flag|prim|provider_flag|flag"
 
 
 def quality(layout: Layout, components: list[str], window: Window) -> dict[str, NDArray]:
@@ -50,7 +49,7 @@ def quality(layout: Layout, components: list[str], window: Window) -> dict[str, 
     listed = " ".join(str(variables[name].attrs.get("ancillary_variables")) for name in components)
     ancillary = present("|".join(re.findall(r"\w+", listed)))
     described = [name for name in ancillary if "flag_values" in variables[name].attrs]
-    names = present(_OVERALL_FLAGS)[:1] or present(own) + described
+    names = present(OVERALL_FLAGS)[:1] or present(own) + described
     flags = [translate(read(name), name, variables[name].attrs) for name in names]
     flags += [from_vector_flag(read(name)) for name in present("seasonde_lluv_vflg|vector_flag")]
     if flags:

@@ -36,7 +36,10 @@ _NAMES = {
     "flag": r"(qc|quality|qartod|primary|provider)?flag|qc",
 }
 _ZONE = r"(?:utc|gmt)\s*(?:[+-]\s*[\d:]+)?|local|lt|lst|z|[cew]es?t|[ecmp][sd]t|bst"
-_ANGLE = r"deg(?:rees?)?(?:[ _]?(?:n|e|w|s|t|north|east|west|south|true))?|[°\ufffd][a-z]?|dd|rad(?:ians?)?"
+_ANGLE = (
+    r"deg(?:rees?)?(?:[ _]?(?:[newst]|north|east|west|south|true))?"
+    r"|[°\ufffd][a-z]?|dd|rad(?:ians?)?"
+)
 
 
 class Heading(NamedTuple):

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.errors import InputError
+from currentcast.files import redact
 from currentcast.formats.fields import Field
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.reading import read, whole
-from currentcast.formats.recognition import recognised
+from currentcast.formats.recognition import recognised, vector_fields
 from currentcast.formats.sources import Location
 from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import mean_bearing
@@ -33,14 +36,29 @@ def describe(path: Location, options: ReadOptions | None = None) -> dict[str, An
             return _radials(content)
         if not isinstance(content, str):
             return _fields(content)
-    return _waves(read(path, options))
+    summary = _waves(read(path, options))
+    with suppress(InputError), vector_fields(path, options or ReadOptions(), "wind") as wind:
+        summary["max_speed"] = _fields(wind)["max_speed"]  # a buoy or ERA5 may hold both
+    return summary
 
 
-def as_table(path: Location, options: ReadOptions | None = None) -> pd.DataFrame:
-    """One row for each value: time, lat, lon, then u, v or u10, v10 or velocity or hs, and more."""
+def write_csv(path: Location, options: ReadOptions, to: str) -> None:
+    """Write a row for each value: time, lat, lon, then u, v or u10, v10 or velocity or hs."""
+    from currentcast.formats.export import draft_of
+    from currentcast.formats.export_text import write_table
+
+    if not redact(to).lower().endswith(".csv"):
+        raise InputError(f"{redact(to)}: the name must end in .csv")
+    if os.path.exists(to) and os.path.exists(path) and os.path.samefile(path, to):
+        raise InputError(f"{to}: is the file being read; choose another name")
+    table = _as_table(read(path, options))
+    with draft_of(to, ".csv") as draft:
+        write_table(table, draft)
+
+
+def _as_table(dataset: xr.Dataset) -> pd.DataFrame:
     import pandas as pd
 
-    dataset = read(path, options)
     kind = dataset.attrs["kind"]
     first = {"radials": ["velocity", "heading"], "waves": ["hs"]}.get(kind, ["u", "v"])
     values = dataset[first[0]].variable

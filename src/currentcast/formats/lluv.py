@@ -11,16 +11,20 @@ from numpy.typing import NDArray
 
 from currentcast.errors import InputError
 from currentcast.formats.fixed_width import read_aligned
+from currentcast.formats.provider_flags import translate
 from currentcast.radar.geometry import azimuths, wrapped
 from currentcast.radar.radials import Radials
 
 MAX_BYTES = 64 * 2**20
+FILLS = (999, 1080)
+FASTEST_M_S = 5.0  # below it, as in a table of mm/s, a fill's number is a real speed
 
 _KEY = re.compile(r"%(\w+):([^\r\n]*)")
+_CODE = re.compile(r"[\w.-]{1,40}", re.ASCII)
 _FIRST_ROW = re.compile(rb"\n[ \t]*([^%\s][^%\n]*)")
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d\d?)?")
 _RADIAL_COLUMNS = {"LOND", "LATD", "VELO", "HEAD", "BEAR", "RNGE", "VFLG"}
-_METRIC_COLUMNS = {"EASN", "MA3S", "MSEL", "MSR1", "MDR1", "MDR2", "MSW1", "MDW1", "MDW2"}
+_METRIC_COLUMNS = {"PRIM", "EASN", "MA3S", "MSEL", "MSR1", "MDR1", "MDR2", "MSW1", "MDW1", "MDW2"}
 
 
 @dataclass
@@ -33,7 +37,8 @@ class Header:
     def parse(cls, data: bytes) -> "Header":
         end = data.find(b"%TableStart")
         text = data[: end if end >= 0 else None].decode("latin-1")
-        return cls({key: value.strip() for key, value in _KEY.findall(text)})
+        # LERA writes %patternType.
+        return cls({key[0].upper() + key[1:]: value.strip() for key, value in _KEY.findall(text)})
 
     def numbers(self, key: str) -> list[float]:
         """The numbers of a value, outside its quoted names and its comment."""
@@ -70,10 +75,22 @@ class Header:
 
     @property
     def site(self) -> str:
-        """The site's code, in upper case."""
-        if not (code := re.search(r"[\w.-]+", self.keys.get("Site", ""), re.ASCII)):
+        """The site's code in upper case; for ellipticals RECEIVER+TRANSMITTER.
+
+        A receiver writes radials and ellipticals with one code and stamp, and both count.
+        """
+        if not (code := _CODE.search(self.keys.get("Site", ""))):
             raise InputError("no %Site code")
-        return code[0].upper()
+        if not re.search(r"\belps\b|\bELP", self._types):
+            return code[0].upper()
+        transmitter = _CODE.search(self.keys.get("RadialSite", ""))
+        return f"{code[0]}+{transmitter[0] if transmitter else 'TX'}".upper()
+
+    @property
+    def range_step_km(self) -> float | None:
+        metres = self.positive("RangeResolutionMeters")
+        step = self.positive("RangeResolutionKMeters") or (metres or 0) / 1000
+        return step if step >= 0.01 else None
 
     @property
     def holds_totals(self) -> bool:
@@ -173,8 +190,14 @@ def parse_radials(data: bytes) -> Radials:
     columns, sound = first_table(data, header, wanted.__contains__)
     if not header.holds_radials:
         raise InputError(f"not radials, but '{header.keys.get('FileType', '')[:40]}'")
+    scale = header.speed_scale
     for code in {"VELO", "VELU", "VELV"} & columns.keys():
-        columns[code] *= header.speed_scale
+        speed = columns[code]
+        if speed.max(initial=0) >= FILLS[0] and FILLS[0] * scale > FASTEST_M_S:
+            speed[np.isin(speed, FILLS)] = np.nan
+        speed *= scale
+    if "PRIM" in columns:
+        columns["PRIM"] = translate(columns["PRIM"], "PRIM")
     if "RNGE" in columns:
         columns["RNGE"] *= header.range_scale
     return as_radials(header, header.time, columns, sound=sound)
@@ -212,9 +235,9 @@ def as_radials(
         bearing=columns["BEAR"].astype(np.float32),
         range_km=columns["RNGE"].astype(np.float32),
         vector_flag=np.where(flag > 0, flag, 0).astype(np.int32),
-        pattern=next((name for name in ("measured", "ideal") if name in pattern), "unknown"),
+        pattern=next((name for name in ("measured", "ideal") if name[:4] in pattern), "unknown"),
         pattern_date=header.date("PatternDate"),
-        range_step_km=header.positive("RangeResolutionKMeters"),
+        range_step_km=header.range_step_km,
         bearing_step=header.positive("AngularResolution"),
         sound=sound,
         **_metrics(columns),
@@ -222,8 +245,8 @@ def as_radials(
 
 
 def _metrics(columns: dict[str, NDArray]) -> dict:
-    """Signal strength, and the quality of the direction-finding solution that was selected."""
-    metrics = {}
+    """The operator's flag, signal strength, and the quality of the selected bearing solution."""
+    metrics = {"provider_flag": columns["PRIM"]} if "PRIM" in columns else {}
     if (snr := columns.get("MA3S", columns.get("EASN"))) is not None:
         metrics["snr_db"] = np.where((snr == 0) | (snr >= 999), np.nan, snr)  # no estimate
     for name, codes in (("peak_db", "MSR1 MDR1 MDR2"), ("width_degrees", "MSW1 MDW1 MDW2")):

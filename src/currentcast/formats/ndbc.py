@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from currentcast.errors import InputError
-from currentcast.formats.sources import Location, Source, opened
+from currentcast.formats.sources import Source
 
 MAX_BYTES = 128 * 2**20
 
@@ -17,17 +17,11 @@ _FILLS = {"WDIR": (999,), "MWD": (999,), "PRES": (9999,)}
 _USUAL_FILLS = (99, 999, 9999)
 
 
-def read_ndbc(path: Location) -> pd.DataFrame:
+def parse_ndbc(source: Source) -> pd.DataFrame:
     """Read every column, under today's names and in NDBC's units, with NaN for what is missing.
 
     The index is `time`: naive UTC, ascending and unique.
     """
-    with opened(path) as source:
-        return parse_ndbc(source)
-
-
-def parse_ndbc(source: Source) -> pd.DataFrame:
-    """As `read_ndbc`, from an open file."""
     if source.format != "ndbc":
         raise InputError("not NDBC text: the first line should start with '#YY  MM DD hh'")
     text = source.read(MAX_BYTES).decode("utf-8-sig", errors="replace").lstrip()

@@ -6,6 +6,7 @@ import xarray as xr
 from currentcast.errors import InputError
 from currentcast.formats import lluv, netcdf, units
 from currentcast.formats.options import ReadOptions
+from currentcast.formats.provider_flags import OVERALL_FLAGS, translate
 from currentcast.radar.radials import Radials
 
 _STANDARD_NAME = "radial_sea_water_velocity_(away_from|toward)_instrument"
@@ -38,6 +39,9 @@ def parse_radials(dataset: xr.Dataset) -> Radials:
         code: variable.to_base_variable().set_dims(velocity.sizes).values.astype(float).ravel()
         for code, variable in variables.items()
     }
+    for flag in netcdf.named(dataset, OVERALL_FLAGS)[:1]:
+        values = dataset.variables[flag].to_base_variable().set_dims(velocity.sizes).values
+        columns["PRIM"] = translate(values.ravel(), flag, dataset.variables[flag].attrs)
     sign = 1 if "toward" in str(velocity.attrs.get("standard_name")) else -1
     scale = sign * units.speed_factor(velocity.attrs.get("units"), None)
     columns["VELO"] = units.to_speed(columns["VELO"], scale, "current")

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from currentcast.radar.flags import FAIL, NOT_EVALUATED, PASS, SUSPECT, Flags, grade
 
+OVERALL_FLAGS = "qcflag|(qc_)?primary_flag(_qc)?|qartod_primary_flag|prim|provider_flag|flag"
+"""The names under which providers give their overall verdict."""
+
 _QARTOD = {1: PASS, 3: SUSPECT, 4: FAIL}
 # The European node and IMOS: 2 is "probably good", and 3 is "bad, though maybe correctable".
 _OCEANSITES = {1: PASS, 2: PASS, 3: FAIL, 4: FAIL, 5: PASS, 7: PASS, 8: SUSPECT}

@@ -26,7 +26,7 @@ _GUESSES = ReadOptions(
 
 @dataclass(frozen=True)
 class Finding:
-    """`role` is a kind of data, "ndbc", a grid, "land", "stations" or "unusable"."""
+    """`role` is a kind of data, maybe "with wind", or a grid, "land", "stations" or "unusable"."""
 
     path: str
     role: str
@@ -41,9 +41,10 @@ def find_role(path: str) -> Finding:
     except InputError as error:
         return _with_guesses(path, str(error)) or Finding(path, _companion(path), note=str(error))
     with opened(path) as source:
-        role = "ndbc" if source.format == "ndbc" else facts["kind"]
+        role = "buoys with wind" if source.format == "ndbc" else facts["kind"]
     if role == "waves":
         role = "buoys" if facts["points"] == 1 else "wave model"
+        role += " with wind" if facts["max_speed"] else ""
     return Finding(path, role, facts)
 
 

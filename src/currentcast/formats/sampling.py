@@ -33,8 +33,8 @@ def sample(fields: Iterable[Field], lat: NDArray, lon: NDArray, kind: str) -> xr
         raise InputError("holds no records")
     if not covered:
         raise InputError(
-            f"covers {extent(previous.lat, previous.lon)}, "
-            f"which misses the region at {extent(lat, lon)}"
+            f"covers {_extent(previous.lat, previous.lon)}, "
+            f"which misses the region at {_extent(lat, lon)}"
         )
     reference, time, part, values = _hourly(*map(np.concatenate, zip(*pieces, strict=True)))
     return xr.Dataset(
@@ -53,7 +53,7 @@ def sample(fields: Iterable[Field], lat: NDArray, lon: NDArray, kind: str) -> xr
     )
 
 
-def extent(lat: NDArray, lon: NDArray) -> str:
+def _extent(lat: NDArray, lon: NDArray) -> str:
     """The box round some positions, for a message."""
     lon = wrapped(lon)
     return (

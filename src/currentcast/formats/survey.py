@@ -32,7 +32,7 @@ def draft_region(folder: Location, files: Sequence[Location]) -> str:
         for finding, members in _survey(family):
             findings[finding.role].append(finding)
             paths[finding.role] += members
-    _settle_buoys(paths, findings)
+    _share_out(paths, findings)
     if not any(paths[role] for role in ("radials", "totals", "buoys", "wave model")):
         causes = [finding.note for finding in findings["unusable"]]
         raise InputError(causes[0] if causes else "no currents or wave heights among the files")
@@ -86,15 +86,16 @@ def _survey(family: list[str]) -> list[tuple[Finding, list[str]]]:
     return [(finding, family if finding is first else []) for finding in probed]
 
 
-def _settle_buoys(paths: dict[str, list[str]], findings: dict[str, list[Finding]]) -> None:
-    """NDBC text holds wind and waves: it serves each where the other files let it."""
+def _share_out(paths: dict[str, list[str]], findings: dict[str, list[Finding]]) -> None:
+    """A buoy or ERA5 may hold wind and waves: it serves each where the other files let it."""
     currents = paths["radials"] or paths["totals"]
-    uses = ["wind"] if currents and not paths["wind"] else []
-    if paths["stations"] or paths["wave model"] or not currents:
-        uses.append("buoys")
-    for role in uses:
-        paths[role] += paths["ndbc"]
-        findings[role] += findings["ndbc"]
+    waves = paths["stations"] or paths["wave model"] or paths["buoys"] or not currents
+    for role in ("wave model", "buoys"):
+        uses = [role] if waves else []
+        uses += ["wind"] if currents and not paths["wind"] else []
+        for use in uses:
+            paths[use] += paths[f"{role} with wind"]
+            findings[use] += findings[f"{role} with wind"]
 
 
 def _about(findings: list[Finding], count: int) -> list[str]:

@@ -13,7 +13,8 @@ from currentcast.formats.options import ReadOptions
 
 TEXT_COLUMNS = ("time", "date", "reference_time", "station")
 _HEADER_WITHIN_LINES = 200
-_SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|min|max)\b"  # a spreadsheet's last rows
+# A spreadsheet's last rows.
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|min|max)\b")
 
 
 def _header(lines: list[str], options: ReadOptions) -> tuple[int, str, list[Heading]]:
@@ -74,7 +75,7 @@ def split_cells(text: str, options: ReadOptions) -> tuple[pd.DataFrame, dict[str
     notes = (present.sum(axis=1) == 1) & present[0]
     notes[notes] = ~cells[0][notes].astype(str).str.match(r"\s*[+-]?\d")
     if cells[0].dtype.kind == "O" and known.get("station") != 0:
-        notes |= cells[0].str.match(_SUMMARY, na=False)
+        notes |= cells[0].isin([one for one in cells[0].unique() if _SUMMARY.match(str(one))])
     cells = cells[present.any(axis=1) & ~notes][list(known.values())].set_axis(list(known), axis=1)
     if cells.empty:
         raise InputError("a table with no rows")
@@ -119,7 +120,7 @@ def _read(body: str, separator: str, width: int, known: dict[str, int]) -> pd.Da
                 ),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width + 1),
-                dtype={index: "category" for name, index in known.items() if name in TEXT_COLUMNS},
+                dtype={index: object for name, index in known.items() if name in TEXT_COLUMNS},
                 skipinitialspace=True,
                 skip_blank_lines=False,
             )[1:].reset_index(drop=True)

@@ -73,7 +73,7 @@ def parse_table(
         if name not in TEXT_COLUMNS:
             table[name] = _in_si(_numbers(cells[name], heading), heading, options)
     if "station" in cells:
-        table["station"] = cells["station"].astype(object).fillna("").str.strip()
+        table["station"] = cells["station"].fillna("").str.strip()
     places = table.filter(["lat", "lon", "station", "depth"])
     for name, (stamps, unit) in _time_cells(cells, table, headings).items():
         table[name] = parse_times(stamps, unit, options, places)
@@ -148,9 +148,8 @@ def _time_cells(
         date = padded("year") + "-" + padded("month") + "-" + padded("day")
     if date is None:
         return found
-    date = date.astype(object)
     if "time" in found:
-        clock, unit = found["time"][0].astype(object), found["time"][1] or unit
+        clock, unit = found["time"][0], found["time"][1] or unit
         clock = clock.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
         clock = clock.str.replace(r"^(\d\d?)(\d\d)$", r"\1:\2", regex=True)
         date = clock.where(clock.str.match(r"\d+[-/.]\d+[-/.]\d{2,}[ T]"), date + " " + clock)

@@ -34,10 +34,13 @@ def table_field(table: pd.DataFrame, options: ReadOptions, want: str | None) -> 
         for layout in _LAYOUTS[medium]
         if set(layout) <= set(table)
     ]
-    if not held:
-        require(table, ("u10", "v10") if want == "wind" or "u10" in table else ("u", "v"))
+    if not held:  # name the partner of a column that is there
+        pairs = (*_LAYOUTS["wind" if want == "wind" else "current"], *_LAYOUTS["wind"])
+        require(table, next((pair for pair in pairs if set(pair) & set(table)), pairs[0]))
     medium, (first, second) = held[0]
     headings = table.attrs["headings"]
+    if len(empty := [name for name in (first, second) if table[name].isna().all()]) == 1:
+        raise InputError(f"column '{headings[empty[0]]}' holds no values")
     if want == "wind":  # plain u and v under [wind] are wind
         if medium == "current" and re.search("(?i)water|cur", headings[first]):
             raise InputError("holds currents, not wind")
@@ -105,7 +108,7 @@ def lluv_field(data: bytes) -> Field:
         vectors = from_polar(columns["VELO"], columns["HEAD"], "to")
     else:
         raise InputError("the table has neither VELU and VELV nor VELO and HEAD")
-    vectors[np.isin(vectors.real, (999, 1080)) & np.isin(vectors.imag, (999, 1080))] = np.nan
+    vectors[np.isin(vectors.real, lluv.FILLS) & np.isin(vectors.imag, lluv.FILLS)] = np.nan
     flags = [from_vector_flag(columns["VFLG"])] if "VFLG" in columns else []
     flags += [translate(columns["PRIM"], "PRIM")] if "PRIM" in columns else []
     quality: dict[str, NDArray] = {"provider_flag": overall(np.array(flags))} if flags else {}

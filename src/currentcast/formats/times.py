@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,9 @@ def decode_times(
     import cftime
 
     unit, _, origin = (part.strip() for part in re.sub("(?i)since", "|", units).partition("|"))
+    if worded := re.match(r"\d\d?-[A-Za-z]{3}-\d{4}", origin):  # as Ferret and MATLAB write it
+        with suppress(ValueError):
+            origin = f"{datetime.strptime(worded[0], '%d-%b-%Y').date()}{origin[worded.end() :]}"
     if not re.match(r"\d+[-/]\d+", origin):
         if options.time_origin is None:
             raise InputError(

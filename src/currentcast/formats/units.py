@@ -18,7 +18,10 @@ _SPELLINGS = {
 NO_ESTIMATE_M_S = 9.98
 """An error from here up is SeaSonde's 999 cm/s, which means that there is no estimate."""
 
-_FILLS = (99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 32767, 32768, 99999, 999999)
+# Nines, with any number of decimals, and the ends of 16-bit integers.
+_FILLS = np.array(
+    [9.99, 9.999, 32767, 32768, *(10.0**n - 0.1**k for n in range(2, 7) for k in range(4))]
+)
 # A speed that nine values in ten stay below anywhere on Earth, and one that none reaches.
 _USUAL = {"current": 5.0, "wind": 45.0}
 _IMPOSSIBLE = {"current": 50.0, "wind": 150.0}
@@ -63,7 +66,9 @@ def to_speed(values: NDArray, scale: float, medium: str) -> NDArray[np.float32]:
     odd = np.abs(speed) > _USUAL[medium]
     if odd.any():
         size = np.abs(np.asarray(values)[odd].astype(float))
-        filled = (size * scale > 1e4) | np.isin(np.minimum(size, 1e9).round(2), _FILLS)
+        filled = (size * scale > 1e4) | np.isin(
+            np.minimum(size, 1e9).astype(np.float32), _FILLS.astype(np.float32)
+        )
         speed[odd] = np.where(filled, np.nan, speed[odd])
     return speed
 

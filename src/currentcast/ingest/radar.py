@@ -45,6 +45,8 @@ def update_totals(store: Store, region: Region, radar: Radar, intake: Intake) ->
     for first in range(0, len(days), step):
         batch = days[first : first + step]
         store.transact(partial(_rebuild, region, radar, intake, batch, arrivals, seconds))
+    if arrivals and store.snapshot().state("grid"):  # the files may have widened a site's reach
+        store.transact(partial(update_grid, region, radar, []))
 
 
 def _survey(store: Store, intake: Intake) -> tuple[Arrivals, list[Radials]]:

@@ -19,6 +19,13 @@ def grade(evaluated: ArrayLike, *, fail: ArrayLike, suspect: ArrayLike = False) 
     return np.where(evaluated, graded, np.int8(NOT_EVALUATED))
 
 
+def adopt(given: NDArray) -> Flags:
+    """A provider's flags as the outcome of one test; whatever is no verdict is not evaluated."""
+    return grade(
+        np.isin(given, (PASS, SUSPECT, FAIL)), fail=given == FAIL, suspect=given == SUSPECT
+    )
+
+
 def overall(flags: Flags) -> Flags:
     """The worst flag along the first axis, among the tests that ran."""
     worst = (flags * (flags != NOT_EVALUATED)).max(axis=0)

@@ -78,6 +78,9 @@ class RadialLimits(Section):
     width_fail_degrees: float = Field(
         default=50.0, gt=0, description="Radials whose direction-of-arrival peak is wider fail."
     )
+    provider: bool = Field(
+        default=True, description="Whether radials that their operator failed (PRIM) fail."
+    )
 
 
 class TotalLimits(Section):
@@ -156,9 +159,9 @@ class QC(Section):
         return self.sites.get(site.upper(), self.radials)
 
     def excludes(self, site: str, hour: datetime) -> bool:
-        """Whether a site is left out of an hour."""
+        """Whether a site is left out of an hour. A receiver takes its ellipticals with it."""
         return any(
-            rule.site.upper() == site.upper()
+            rule.site.upper() in (site.upper(), site.upper().partition("+")[0])
             and (rule.start is None or rule.start <= hour)
             and (rule.end is None or hour < rule.end)
             for rule in self.exclude

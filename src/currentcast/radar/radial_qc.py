@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from currentcast.radar.flags import FAIL, NOT_EVALUATED, Flags, grade
+from currentcast.radar.flags import FAIL, NOT_EVALUATED, Flags, adopt, grade
 from currentcast.radar.geometry import KM_PER_DEGREE, mean_bearing, wrapped
 from currentcast.radar.limits import QC, RadialLimits
 from currentcast.radar.radials import TESTS, Radials, joined
@@ -193,7 +193,7 @@ def _gradient(
 
 
 def _file_tests(file: Radials, invalid: NDArray, limits: RadialLimits) -> dict[str, Flags]:
-    """QARTOD 201, 204 and 207, which judge a whole file, and the screen of its metrics."""
+    """QARTOD 201, 204 and 207, which judge a whole file, and the tests of optional columns."""
     count = len(file) - np.count_nonzero(invalid)
     flags = {
         "syntax": grade(True, fail=not file.sound),
@@ -204,6 +204,8 @@ def _file_tests(file: Radials, invalid: NDArray, limits: RadialLimits) -> dict[s
         flags["mean_bearing"] = grade(
             off == off, fail=off >= limits.bearing_fail, suspect=off >= limits.bearing_suspect
         )
+    if limits.provider and (given := file.provider_flag) is not None:
+        flags["provider"] = adopt(given)
     margins = [
         sign * (values - limit)
         for values, limit, sign in (

@@ -25,6 +25,7 @@ TESTS = (
     "mean_bearing",
     "stuck",
     "signal",
+    "provider",
 )
 
 _COLUMNS: dict[str, tuple[type, dict[str, str]]] = {
@@ -40,6 +41,7 @@ _COLUMNS: dict[str, tuple[type, dict[str, str]]] = {
     "vector_flag": (np.int32, {"long_name": "the manufacturer's bit mask (VFLG)"}),
 }
 _METRICS = {
+    "provider_flag": {"long_name": "the operator's own overall flag, on the QARTOD scale"},
     "snr_db": {"long_name": "signal-to-noise ratio in dB"},
     "peak_db": {"long_name": "height of the direction-of-arrival peak in dB"},
     "width_degrees": {"long_name": "width of the direction-of-arrival peak", "units": "degree"},
@@ -67,6 +69,7 @@ class Radials:
     range_step_km: float | None = None
     bearing_step: float | None = None
     sound: bool = True  # whether the header agrees with the table: the syntax test
+    provider_flag: NDArray[np.float32] | None = None
     snr_db: NDArray[np.float32] | None = None
     peak_db: NDArray[np.float32] | None = None
     width_degrees: NDArray[np.float32] | None = None

@@ -5,7 +5,16 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from currentcast.radar.flags import CF_ATTRIBUTES, FAIL, MISSING, SUSPECT, Flags, grade, overall
+from currentcast.radar.flags import (
+    CF_ATTRIBUTES,
+    FAIL,
+    MISSING,
+    NOT_EVALUATED,
+    Flags,
+    adopt,
+    grade,
+    overall,
+)
 from currentcast.radar.geometry import cartesian_km
 from currentcast.radar.limits import CONTEXT_HOURS, QC, TotalLimits
 from currentcast.radar.robust import row_medians
@@ -36,11 +45,7 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     radials, sites = values("n_radials"), values("n_sites")
     error = np.fmax(values("u_error"), values("v_error"))
     flags = np.empty((len(TESTS), *vectors.shape), np.int8)
-    flags[0] = grade(
-        np.isin(provider, (1, SUSPECT, FAIL)) & limits.provider,
-        fail=provider == FAIL,
-        suspect=provider == SUSPECT,
-    )
+    flags[0] = adopt(provider) if limits.provider else NOT_EVALUATED
     flags[1] = grade(
         np.isfinite(radials) | np.isfinite(sites),
         fail=(radials < limits.min_radials) | (sites < limits.min_sites),
