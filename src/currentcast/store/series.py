@@ -43,7 +43,7 @@ def hour(time: Any) -> str:
 def row_keys(product: str, dataset: xr.Dataset) -> NDArray[np.str_]:
     """Each row's key: its day, or for a run the day of its reference time."""
     if product == "scores":
-        return dataset["period"].values.astype(str)
+        return np.array(dataset["period"].values.tolist(), str)  # Zarr gives StringDType
     if product == "forecast":
         return np.datetime_as_string(dataset["issue_time"].values, "h")
     times = dataset["time"].values
