@@ -46,9 +46,9 @@ def test_real_standard_meteorological_text_with_tabs(data):
 def test_real_netcdf_matches_xarray(data, name, variable):
     waves = read_waves(data / "waves" / name)
     with xr.open_dataset(data / "waves" / name) as plain:
-        expected = plain[variable].sel(
-            latitude=waves["lat"], longitude=waves["lon"], method="nearest"
-        )
+        places = {"latitude": waves["lat"], "longitude": waves["lon"]}
+        expected = plain[variable].broadcast_like(plain["latitude"] + plain["longitude"])
+        expected = expected.sel(places, method="nearest")
         expected = expected.broadcast_like(waves["hs"]).transpose("time", "point")
         np.testing.assert_allclose(waves["hs"], expected, rtol=1e-6)
         assert waves["hs"].count() == plain[variable].count()
@@ -88,8 +88,9 @@ def test_a_swinging_mooring_is_one_point(tmp_path):
     assert waves["lat"].values.tolist() == [54.0025]
 
 
-def test_stations_in_one_table_are_placed_by_name(tmp_path):
-    stations = written(tmp_path, "stations.csv", "station,lat,lon\nnorth,55,3\n42001.0,25,-89\n")
+@pytest.mark.parametrize("number", ["42001.0", '"42,001"', "42\xa0001"])
+def test_stations_in_one_table_are_placed_by_name(tmp_path, number):
+    stations = written(tmp_path, "stations.csv", f"station,lat,lon\nnorth,55,3\n{number},25,-89\n")
     text = "time,station,hs\n2024-01-01T00:00,42001,1\n2024-01-01T00:00,North,2\n"
     waves = read_waves(written(tmp_path, "a.csv", text), Waves(buoys=["*"], stations=str(stations)))
     assert waves["lat"].values.tolist() == [25, 55]

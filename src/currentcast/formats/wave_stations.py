@@ -23,9 +23,11 @@ def read_stations(path: Location) -> Stations:
 
 
 def station_name(text: object) -> str:
-    """One spelling for each: NDBC writes an id in either case, and a spreadsheet adds '.0'."""
-    text = text.decode() if isinstance(text, bytes) else str(text)
-    return re.sub(r"^urn:.*:|(?<=\d)\.0$", "", text.strip(" \0")).upper()
+    """One spelling for each: NDBC writes ids in either case, a spreadsheet 42001.0 or 42,001."""
+    text = (text.decode() if isinstance(text, bytes) else str(text)).strip(" \0")
+    if re.fullmatch(r"\d\d?([,.\s]\d{3})+", text):
+        return re.sub(r"\D", "", text)
+    return re.sub(r"^urn:.*:|(?<=\d)\.0$", "", text).upper()
 
 
 def name_in(path: Location, stations: Stations) -> str:
