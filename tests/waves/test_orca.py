@@ -114,6 +114,16 @@ def test_orca_learns_nothing_from_the_buoys_it_is_judged_on(judge):
     assert max(pool.max() for pool in lessons.pools) + 24 <= judge.later[0]
 
 
+def test_a_large_network_gives_up_features_but_never_the_height(judge, monkeypatch):
+    def features(room):
+        monkeypatch.setattr(orca_training, "MAX_SERIES", room)
+        return Lessons(judge.records, judge.kriging, judge.later).features
+
+    assert features(80) == ["hs", "peak_period", "wind_east", "wind_north"]
+    assert features(8) == ["hs", "peak_period"]
+    assert features(1) == ["hs"]
+
+
 def test_a_killed_run_resumes_to_the_same_weights(judge, tiny, monkeypatch):
     monkeypatch.setattr(orca_training, "CHECK_EVERY", 2)
     states, told = [], []

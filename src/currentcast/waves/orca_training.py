@@ -1,12 +1,14 @@
 """Train Orca: the loss on buoys plus α times the loss on the wave model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import torch
+import xarray as xr
 from torch import Tensor
 
 from currentcast.errors import NotEnoughData
@@ -26,11 +28,31 @@ from currentcast.waves.records import FEATURES, Records, Trial, reported, thin
 
 STEP_TOKENS = 240
 CHECK_TOKENS = 1500
+MAX_SERIES = 80  # buoys × features in a window; it bounds the time of a step
 CHECK_EVERY = 20
 PATIENCE = 4  # checks without a better loss
 WARM_UP = 5
 LANGUAGE_MODEL_RATE = 0.1  # of the adapters' learning rate
 UNSEEN_SHARE = 4  # one buoy in this many is kept from training, to judge it on
+
+
+@contextmanager
+def _fast_products() -> Iterator[None]:
+    """Let PyTorch round matrix products where the hardware gains by it; a gradient can bear it."""
+    usual = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(usual)
+
+
+def _features(buoys: xr.Dataset) -> list[str]:
+    """The height, and as many of the other features that the buoys send as a step has room for."""
+    sent = {name: int(buoys[name].count()) for name in FEATURES if name in buoys}
+    names = [name for name, count in sent.items() if count > 1]
+    series = np.cumsum([sent[name] for name in names]) / max(reported(buoys["hs"].values).size, 1)
+    return names[: max(1, np.count_nonzero(series <= MAX_SERIES))]
 
 
 class Lessons:
@@ -41,11 +63,7 @@ class Lessons:
         groups = [] if records.model_only else records.withholding(UNSEEN_SHARE)
         self.unseen = groups[-1] if len(groups) > 2 else None
         absent = self.unseen.hidden if self.unseen else np.zeros(records.hs.shape[1], bool)
-        self.features = [
-            name
-            for name in FEATURES
-            if name in records.buoys and records.buoys[name][: self.split, ~absent].count() > 1
-        ]
+        self.features = _features(records.buoys.isel(time=slice(self.split), point=~absent))
         self.series = feature_array(records.buoys, self.features)
         self.series[:, absent] = np.nan
         self.hs = self.series[..., 0]
@@ -139,6 +157,7 @@ class Run:
             mark.update(trial.truth.tobytes() + baseline.mean.round(3).tobytes())
         self.fingerprint = mark.hexdigest()
 
+    @_fast_products()
     def advance(self) -> float:
         recipe, scales = self.orca.recipe, self.orca.scales
         # Seeded by the step, so that a resumed run draws what an unbroken one would have.
