@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 from types import ModuleType
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from compliance_checker.runner import CheckSuite, ComplianceChecker
 from issued import ISSUED, forecast_of, lattice
 from pyproj import Geod
+from regions import cli
 from scipy.integrate import solve_ivp
 
 from currentcast.formats.export import export
@@ -85,28 +87,51 @@ def test_every_cell_is_on_an_even_grid(tmp_path, lat, lon):
     assert grid.v[0].notnull().sum() <= 9 * len(lat)
 
 
+def faults(path, checker, levels=("high", "medium")):
+    """What the IOOS checker says of a file. It calls `high` errors and `medium` warnings."""
+    CheckSuite.load_all_available_checkers()
+    report = path.with_suffix(".json")
+    _, crashed = ComplianceChecker.run_checker(
+        str(path), [checker], 0, "normal", output_filename=str(report), output_format="json"
+    )
+    assert not crashed
+    results = json.loads(report.read_text())[checker]
+    return [text for level in levels for r in results[f"{level}_priorities"] for text in r["msgs"]]
+
+
 @pytest.mark.parametrize("layout", ["lattice", "mooring"])
 def test_the_ioos_checker_finds_no_fault(tmp_path, layout):
     exported(tmp_path, *LAYOUTS[layout])
-    CheckSuite.load_all_available_checkers()
-    report = tmp_path / "report.json"
-    _, crashed = ComplianceChecker.run_checker(
-        str(tmp_path / "f.nc"),
-        ["cf:1.8", "acdd:1.3"],
-        verbose=0,
-        criteria="normal",
-        output_filename=str(report),
-        output_format="json",
-    )
-    results = json.loads(report.read_text())
-
-    def faults(checker, level):
-        return [text for result in results[checker][level] for text in result["msgs"]]
-
-    assert not crashed
-    assert faults("cf:1.8", "high_priorities") + faults("cf:1.8", "medium_priorities") == []
+    assert faults(tmp_path / "f.nc", "cf:1.8") == []
     # CF has no standard name for a radius of uncertainty.
-    assert faults("acdd:1.3", "high_priorities") == ["standard_name"]
+    assert faults(tmp_path / "f.nc", "acdd:1.3", ["high"]) == ["standard_name"]
+
+
+@pytest.mark.parametrize("product", ["totals", "filled", "wind", "roms", "forecast", "scores"])
+def test_the_command_writes_the_same_values_in_every_format(demo, tmp_path, product):
+    name = {"wind": "u10", "scores": "rmse"}.get(product, "u")
+
+    def written(suffix):
+        target = tmp_path / f"out{suffix}"
+        cli("export", demo / "region.toml", product, "--to", target, "--since", "2024-02-25")
+        return target
+
+    values = pd.read_csv(written(".csv"))[name]
+    assert len(values) > 500
+    others = [xr.load_dataset(written(suffix))[name].values for suffix in (".nc", ".zarr")]
+    if product != "scores":
+        features = json.loads(written(".geojson").read_text())["features"]
+        others.append(np.array([feature["properties"][name] for feature in features]))
+    for other in others:
+        np.testing.assert_allclose(np.sort(other[np.isfinite(other)]), np.sort(values), atol=1e-5)
+    assert faults(tmp_path / "out.nc", "cf:1.8", ["high"]) == []
+
+
+def test_the_command_finds_an_earlier_issue(demo, tmp_path):
+    command = ["export", demo / "region.toml", "forecast", "--to", tmp_path / "f.csv", "--issue"]
+    cli(*command, "2024-02-20T06")
+    assert pd.read_csv(tmp_path / "f.csv").time[0] == "2024-02-20T07:00:00Z"
+    assert "no forecast for that time" in cli(*command, "2024-02-20T07", code=1).output
 
 
 @pytest.mark.parametrize(("layout", "hours"), [("lattice", 24), ("tilted", 24), ("mooring", 1)])

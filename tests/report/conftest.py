@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a page from disk and wait for its charts. Any error or outside request fails the test."""
+    """Open a page and wait for its charts. Any error or outside request fails the test."""
     context, problems = browser.new_context(), []
     context.set_default_timeout(90_000)
 

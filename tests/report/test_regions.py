@@ -55,6 +55,7 @@ def test_years_later_the_last_forecast_is_shown_as_stale(moored, visit):
     text = visit(pages["index"]).locator("main").inner_text()
     assert "The forecast is stale" in text
     assert "976 days old" in text
+    assert "Out of date" in text
     assert "Forecast of 2024-01-25 00:00 UTC" in text
     for name in ("skill", "radar"):
         assert visit(pages[name]).locator("canvas").count()

@@ -75,7 +75,7 @@ def test_arrows_point_where_the_water_goes(site, visit, forecast):
     arrows = next(
         source
         for source in visit(site / "index.html").evaluate(SOURCES)
-        if source.get("xs") and np.ndim(source["xs"][0][0]) == 0
+        if source.get("xs") and not isinstance(source["xs"][0][0], list)
     )
     xs, ys = np.array(arrows["xs"]), np.array(arrows["ys"])
     lon, lat = xs[:, :2].mean(axis=1, keepdims=True), ys[:, :2].mean(axis=1, keepdims=True)
@@ -90,6 +90,7 @@ def test_a_page_left_behind_says_so(site, visit, forecast):
     assert visit(site / "index.html", now=built + pd.Timedelta(hours=1)).is_hidden("#stale")
     page = visit(site / "index.html", now=built + pd.Timedelta(hours=30))
     assert "This page is 30 hours old" in page.locator("#stale").inner_text()
+    assert "(+30 h)" in page.locator("#valid").inner_text()
 
 
 def test_each_view_of_skill_gives_the_stored_scores(demo, site, visit):

@@ -17,7 +17,7 @@ from currentcast.files import redact, write_atomically
 from currentcast.formats import export_cf, export_text
 
 SUFFIXES = (".csv", ".nc", ".zarr", ".geojson")
-PRODUCTS = (*export_cf.TITLES, "scores", "alerts")
+PRODUCTS = tuple(export_cf.TITLES)
 IN_MEMORY_BYTES = 100_000_000
 
 
@@ -28,10 +28,7 @@ def export(dataset: xr.Dataset | pd.DataFrame, product: str, path: str | Path) -
     is written a piece at a time.
     """
     suffix = check_target(product, path)
-    if isinstance(dataset, pd.DataFrame):
-        if suffix == ".geojson":
-            raise InputError(f"{redact(path)}: {product} have no positions; use .csv, .nc or .zarr")
-    elif product == "forecast":
+    if product == "forecast" and isinstance(dataset, xr.Dataset):
         dataset = export_cf.one_forecast(dataset)
     try:
         with draft_of(str(path), suffix) as draft, dask.config.set(scheduler="synchronous"):
@@ -48,6 +45,8 @@ def check_target(product: str, path: str | Path) -> str:
     suffix = PurePosixPath(redact(path)).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{redact(path)}: the name must end in one of {', '.join(SUFFIXES)}")
+    if suffix == ".geojson" and product in ("scores", "alerts"):
+        raise InputError(f"{redact(path)}: {product} have no positions; use .csv, .nc or .zarr")
     return suffix
 
 

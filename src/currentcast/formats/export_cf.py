@@ -19,6 +19,8 @@ TITLES = {
     "wind": "Wind at 10 m, sampled at the current cells",
     "roms": "Ocean-model surface currents, sampled at the current cells",
     "forecast": "Forecast of surface currents",
+    "scores": "Scores of the forecasts",
+    "alerts": "Alerts that fired or resolved",
     "waves": "Estimated significant wave height",
 }
 # Long name, standard name, units.
@@ -60,10 +62,10 @@ def one_forecast(issued: xr.Dataset) -> xr.Dataset:
 def described(data: xr.Dataset | pd.DataFrame, product: str) -> xr.Dataset:
     """Return a copy with all the attributes that other tools look for."""
     if isinstance(data, pd.DataFrame):
-        return _from_table(data).assign_attrs(title=f"currentcast {product}")
+        data = _from_table(data)
     dataset = _gridded(data) if product == "forecast" else data.copy()
     dataset = dataset.drop_encoding()
-    for name, variable in list(dataset.variables.items()):
+    for name, variable in dataset.variables.items():
         known = _VARIABLES.get(str(name), (None,) * 3)
         named = dict(zip(("long_name", "standard_name", "units"), known, strict=True))
         attrs = {"long_name": str(name).replace("_", " "), **variable.attrs}
@@ -73,6 +75,7 @@ def described(data: xr.Dataset | pd.DataFrame, product: str) -> xr.Dataset:
         if "flag_values" in attrs:  # a store hands back a list, and CF wants the variable's type
             attrs["flag_values"] = np.asarray(attrs["flag_values"], variable.dtype)
         variable.attrs = _plain(attrs)
+    for name, variable in list(dataset.coords.variables.items()):
         if variable.dtype.kind in "UTO":
             dataset = dataset.drop_vars([name])  # CF keeps text out of coordinate variables
             label = f"{name}_name" if name in variable.dims else name
@@ -156,7 +159,7 @@ def _discovery(dataset: xr.Dataset, product: str) -> dict[str, Any]:
         issued = _iso(dataset["issue_time"].values)
         attrs |= {"date_issued": issued, "date_created": issued}
         attrs["id"] = "_".join(f"{region or 'currentcast'} forecast {issued}".split())
-    if dataset["time"].size and dataset["lat"].size:
+    if all(name in dataset and dataset[name].size for name in ("time", "lat")):
         start, end = dataset["time"].values.min(), dataset["time"].values.max()
         attrs |= {"time_coverage_start": _iso(start), "time_coverage_end": _iso(end)}
         attrs["time_coverage_duration"] = pd.Timedelta(end - start).isoformat()

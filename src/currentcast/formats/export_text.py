@@ -27,7 +27,8 @@ def csv(dataset: xr.Dataset, product: str) -> Iterator[bytes]:
 
 def geojson(dataset: xr.Dataset, product: str) -> Iterator[bytes]:
     """Yield a FeatureCollection in pieces, with one point for each time and place."""
-    about = {name: value for name, value in dataset.attrs.items() if isinstance(value, str)}
+    about = {name: value for name, value in dataset.attrs.items() if isinstance(value, str | int)}
+    about.pop("Conventions", None)
     about |= {"product": product, "units": "UTC, m, m/s; direction: degrees true, toward"}
     yield b'{"type":"FeatureCollection","metadata":%s,"features":[' % json.dumps(about).encode()
     skip = 1  # the comma before the first feature

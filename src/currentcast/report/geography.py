@@ -13,7 +13,7 @@ from currentcast.formats.coast import land_polygons
 from currentcast.formats.export_grid import HANDFUL, KM_PER_DEGREE, even_axis, spacing_km, unwrapped
 from currentcast.report.charts import Spec, numbers
 
-LEAST_SPAN_DEGREES = 0.3  # so that one mooring is shown with its coast
+MOORING_SPAN_DEGREES, LEAST_SPAN_DEGREES = 0.7, 0.05  # a lone cell is shown with its coast
 
 
 class Geography:
@@ -43,7 +43,8 @@ class Geography:
     def bounds(self) -> list[float]:
         """West, south, east and north, with a margin round the cells and the stations."""
         points = np.hstack([[self.lon, self.lat], [self.station_lon, self.station_lat]])
-        half = 0.56 * np.maximum(np.ptp(points, axis=1) + self.cell, LEAST_SPAN_DEGREES)
+        least = MOORING_SPAN_DEGREES if self.lat.size == 1 else LEAST_SPAN_DEGREES
+        half = 0.56 * np.maximum(np.ptp(points, axis=1) + self.cell, least)
         middle = (points.min(axis=1) + points.max(axis=1)) / 2
         return [*(middle - half).tolist(), *(middle + half).tolist()]
 

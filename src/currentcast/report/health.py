@@ -24,11 +24,8 @@ def health(status: dict[str, Any], *, wind: bool) -> Spec:
     tiles = []
     for name, (label, kind) in _SOURCES.items():
         if newest := status["newest"].get(name):
-            note = (
-                f"{datetime.fromisoformat(newest['time']):%d %b %H:%M} UTC"
-                if newest["time"]
-                else ""
-            )
+            form = "%d %b %H:%M UTC" if (newest["age_hours"] or 0) < 24 * 30 else "%d %b %Y"
+            note = format(datetime.fromisoformat(newest["time"]), form) if newest["time"] else ""
             tone = "bad" if kind in kinds or not newest["time"] else "good"
             tiles.append(_tile(label, _age(newest["age_hours"]), note, tone))
     if sites := status["sites"]:
@@ -36,7 +33,8 @@ def health(status: dict[str, Any], *, wind: bool) -> Spec:
         note = f"look at {', '.join(troubled[:6])}" if troubled else "no alert"
         value = f"{len(sites) - len(troubled)} of {len(sites)} well"
         tiles.append(_tile("Radar sites", value, note, "bad" if troubled else "good"))
-    if status["basis"]:
+    stale = "forecast-stale" in kinds
+    if status["basis"] and not stale:
         tiles.append(_fallback(status["basis"], wind))
     if model := status["model"]:
         note = "held by a rollback" if model["held"] else f"of {when(model['time'])[:10]}"
@@ -54,7 +52,7 @@ def health(status: dict[str, Any], *, wind: bool) -> Spec:
         tone, verdict = "warn", "No open alert, but something needs a look"
     else:
         tone, verdict = "good", "All is well"
-    return {"tone": tone, "verdict": verdict, "alerts": alerts, "tiles": tiles}
+    return {"tone": tone, "verdict": verdict, "alerts": alerts, "tiles": tiles, "stale": stale}
 
 
 def _alert(alert: dict[str, str]) -> Spec:

@@ -27,8 +27,12 @@ def waves_view(recent: xr.Dataset, champion: Entry | None, land: str | None) -> 
             buoys.append([name, "silent", "–", "–"])
     x = charts.milliseconds(times)
     shown = [
-        charts.series("highest", x, recent["hs"].max("point"), (charts.VERMILION, "dashed", 2)),
-        charts.series("mean", x, recent["hs"].mean("point"), (charts.BLUE, "solid", 3)),
+        charts.series(
+            "highest point", x, recent["hs"].max("point"), (charts.VERMILION, "dashed", 2)
+        ),
+        charts.series(
+            "mean of all points", x, recent["hs"].mean("point"), (charts.BLUE, "solid", 3)
+        ),
     ]
     method = recent["method"]
     validation = (champion or {}).get("validation") or {}

@@ -97,6 +97,9 @@ painters.forecast = async (host, spec) => {
   slider.addEventListener("input", showLead);
   cellBox.addEventListener("input", () => cellBox.value && cellBox.validity.valid && showCell(+cellBox.value));
   map.figure.on_event("tap", ({ x, y }) => showCell(map.nearest(x, y)));
+  // Start at the present hour, if the forecast still covers it.
+  const present = Math.round((Date.now() - spec.issued) / HOUR_MS);
+  if (spec.leads.includes(present)) slider.value = present;
   showCell(cell);
   showLead();
   await Promise.all([map.show(), charts.u.shown, charts.v.shown]);
