@@ -20,7 +20,6 @@ from currentcast.store.series import day
 from currentcast.tasks.forecast import issue_forecasts
 from currentcast.tasks.monitor import update_alerts
 from currentcast.tasks.stage import stage, tell
-from currentcast.tasks.verify import day_end
 
 
 @stage(minutes=48 * 60)
@@ -35,7 +34,6 @@ def backfill(region_file: str, start: datetime, end: datetime, every: int = 6) -
     with progress("backfill", times.size) as advance:
         for _, group in groupby(times, day):
             cycles = [opening.moved(time) for time in group]
-            store.transact(partial(update_scores, cycles[0], day_end(cycles[0])))
             store.transact(partial(issue_forecasts, cycles[-1], np.array([c.at for c in cycles])))
             for cycle in cycles:
                 for change in store.transact(partial(update_alerts, cycle)):

@@ -9,17 +9,15 @@ from prefect.events import emit_event
 
 from currentcast.moment import Moment
 from currentcast.monitor.delivery import deliver, recipient
-from currentcast.monitor.drift import HISTORY_DAYS, check_drift
 from currentcast.monitor.findings import KINDS, Finding
 from currentcast.monitor.freshness import check_freshness
 from currentcast.monitor.model import check_calibration, check_novelty
 from currentcast.monitor.sites import check_bearing, check_pattern
+from currentcast.pipeline.drifting import check_drift, update_signs
 from currentcast.pipeline.status import find_newest
 from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import acknowledged, open_alerts, record_changes
 from currentcast.store.manifest import Entry, Snapshot, Transaction
-from currentcast.store.registry import CURRENTS
-from currentcast.store.scores import sums_by_valid_day
 from currentcast.tasks.artifacts import slug
 from currentcast.tasks.stage import in_flow, stage, tell
 
@@ -52,23 +50,21 @@ def update_alerts(moment: Moment, transaction: Transaction) -> list[Entry]:
     return record_changes(transaction, moment.key, findings, [recipient(url) for url in urls])
 
 
-def _check_currents(moment: Moment, outputs: Snapshot) -> list[Finding]:
+def _check_currents(moment: Moment, outputs: Transaction) -> list[Finding]:
     inputs = moment.inputs.snapshot() if moment.replay else outputs
-    alerts, limits, today = open_alerts(outputs), moment.region.monitor, moment.at.astype("M8[D]")
+    alerts, today = open_alerts(outputs), moment.at.astype("M8[D]")
     newest = find_newest(moment, inputs, outputs)
     found: list[Finding | None] = [*check_freshness(newest, moment.at, moment.region)]
     found += _check_sites(moment, inputs, outputs)
     if failure := outputs.state("training").get("failure"):
         found.append(Finding("retraining-failed", failure, outputs.state("training")["at"]))
-    if champion := CURRENTS.champion(outputs, moment.key):
-        scores = outputs.entries("scores", str(today - HISTORY_DAYS), str(today - 1))
-        days = {day: sums for day, sums in sums_by_valid_day(scores).items() if day < str(today)}
-        issues = outputs.entries("forecast", str(today - 2), moment.key)
-        found += [
-            check_drift(days, champion, limits.drift_sensitivity, alerts.get("skill-drift")),
-            check_calibration(list(scores.values()), alerts.get("calibration")),
-            check_novelty(list(issues.values()), alerts.get("unseen-state")),
-        ]
+    days = update_signs(moment, outputs)
+    issues = outputs.entries("forecast", str(today - 2), moment.key)
+    found += [
+        check_drift(moment, outputs, days),
+        check_calibration(days, alerts.get("calibration")),
+        check_novelty(list(issues.values()), alerts.get("unseen-state")),
+    ]
     return [finding for finding in found if finding]
 
 

@@ -1,8 +1,10 @@
 """Retraining."""
 
 from datetime import datetime
+from functools import partial
 
 from currentcast.moment import Moment
+from currentcast.pipeline.drifting import update_signs
 from currentcast.pipeline.retraining import retrain
 from currentcast.progress import progress
 from currentcast.store.registry import CURRENTS
@@ -16,6 +18,7 @@ def train(region_file: str, at: datetime | None = None) -> None:
     moment = Moment.of(region_file, at)
     with progress("train"):
         decision = retrain(moment)
+        moment.outputs.transact(partial(update_signs, moment))  # so that no cycle waits for it
     if decision is None:
         tell("nothing has changed since the last training")
         return

@@ -3,8 +3,6 @@
 from datetime import datetime
 from functools import partial
 
-import numpy as np
-
 from currentcast.moment import Moment
 from currentcast.pipeline.scoring import update_recent, update_scores
 from currentcast.store.history import HOUR
@@ -20,14 +18,10 @@ def verify(region_file: str, at: datetime | None = None, whole_days: bool = Fals
     moment = Moment.of(region_file, at)
     store = moment.outputs
     wait = whole_days and bool(store.snapshot().shards("scores"))
-    periods = store.transact(partial(update_scores, moment, day_end(moment) if wait else moment.at))
+    until = moment.at.astype("M8[D]") - HOUR if wait else moment.at
+    periods = store.transact(partial(update_scores, moment, until))
     store.transact(update_recent)
     tell(f"scores: {periods} days of forecasts brought up to date")
     if in_flow() and (periods or not whole_days) and (sums := recent_scores(store.snapshot())):
         for title, rows in list(summary_tables(sums).items())[-1:]:
             show_table(moment.region, "scores", title, rows.copy)
-
-
-def day_end(moment: Moment) -> np.datetime64:
-    """The last hour of the last whole day."""
-    return moment.at.astype("M8[D]") - HOUR

@@ -19,18 +19,9 @@ def redact(text: object) -> str:
     return _SECRET.sub("", str(text))
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    """Write a local file through to the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names in a local folder survive a power cut."""
-    handle = os.open(folder, os.O_RDONLY)
+def sync(path: str | Path) -> None:
+    """Make a local file, or the names in a folder, survive a power cut."""
+    handle = os.open(path, os.O_RDONLY)
     try:
         os.fsync(handle)
     finally:
@@ -46,11 +37,13 @@ def write_atomically(url: str | Path, data: bytes) -> None:
     target = Path(path)
     draft = target.with_name(f".{target.name}.{uuid4().hex[:16]}.draft")
     try:
-        write_durably(draft, data)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(data)
+        sync(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    sync_folder(target.parent)
+    sync(target.parent)
 
 
 def put_object(fs: fsspec.AbstractFileSystem, path: str, data: bytes, **conditions: str) -> None:

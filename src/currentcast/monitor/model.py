@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from currentcast.monitor.drift import Days
 from currentcast.monitor.findings import Finding
 
 Entries = Sequence[Mapping[str, Any]]
@@ -29,14 +30,14 @@ def check_novelty(forecasts: Entries, alert: Finding | None) -> Finding | None:
     return alert or Finding("unseen-state", figures, known[0]["issue"])
 
 
-def check_calibration(scores: Entries, alert: Finding | None) -> Finding | None:
+def check_calibration(days: Days, alert: Finding | None) -> Finding | None:
     """`radius90` held far fewer, or far more, than nine in ten measured vectors."""
-    recent = [entry for entry in scores if entry["inside_radius"][0]][-CALIBRATION_DAYS:]
+    recent = [day for day, signs in days.items() if "inside_radius" in signs][-CALIBRATION_DAYS:]
     if len(recent) < CALIBRATION_DAYS:
         return alert
-    count, inside = np.sum([entry["inside_radius"] for entry in recent], axis=0)
+    share = np.mean([days[day]["inside_radius"] for day in recent])
     low, high = CALIBRATED if alert else MISCALIBRATED
-    if low <= inside / count <= high:
+    if low <= share <= high:
         return None
-    figures = f"radius90 held {inside / count:.1%} of the measured vectors in {len(recent)} days"
-    return alert or Finding("calibration", figures, recent[0]["day"])
+    figures = f"radius90 held {share:.1%} of the measured vectors in {len(recent)} days"
+    return alert or Finding("calibration", figures, recent[0])

@@ -1,6 +1,7 @@
 """Train and forecast on what the store knew at a time, and on nothing later."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -43,6 +44,27 @@ def train_on(moment: Moment, inputs: Snapshot, totals: xr.Dataset) -> Model:
     )
 
 
+def read_known(
+    moment: Moment, inputs: Snapshot, first: np.datetime64, last: np.datetime64, *, roms: bool
+) -> dict[str, Any]:
+    """The arguments of `issue` for issue times from `first` to `last`."""
+    start = first - HISTORY_HOURS * HOUR
+
+    def runs(product: str, since: np.datetime64) -> xr.Dataset | None:
+        if (source := getattr(moment.region, product)) is None:
+            return None
+        known = moment.issued_by(source)
+        return read_runs(inputs, product, since, last + LEADS * HOUR, issued_by=known)
+
+    return {
+        "totals": read_totals(inputs, start, last),
+        "wind": runs("wind", start),
+        "roms": runs("roms", first) if roms else None,
+        "wind_after_hours": moment.delay_hours(moment.region.wind),
+        "roms_after_hours": moment.delay_hours(moment.region.roms),
+    }
+
+
 def forecast_from(
     moment: Moment,
     inputs: Snapshot,
@@ -51,21 +73,5 @@ def forecast_from(
     methods: Sequence[str] | None = None,
 ) -> xr.Dataset:
     """Forecasts for issue times up to the moment's, each from what was known at its own."""
-    start, last = issue_times[0] - HISTORY_HOURS * HOUR, issue_times[-1]
-
-    def runs(product: str, since: np.datetime64) -> xr.Dataset | None:
-        if (source := getattr(moment.region, product)) is None:
-            return None
-        known = moment.issued_by(source)
-        return read_runs(inputs, product, since, last + LEADS * HOUR, issued_by=known)
-
-    return issue(
-        model,
-        read_totals(inputs, start, last),
-        issue_times.astype("M8[ns]"),
-        wind=runs("wind", start),
-        roms=runs("roms", issue_times[0]) if methods is None else None,
-        wind_after_hours=moment.delay_hours(moment.region.wind),
-        roms_after_hours=moment.delay_hours(moment.region.roms),
-        methods=methods,
-    )
+    known = read_known(moment, inputs, issue_times[0], issue_times[-1], roms=methods is None)
+    return issue(model, issue_times=issue_times.astype("M8[ns]"), methods=methods, **known)

@@ -11,7 +11,7 @@ import fsspec
 from filelock import FileLock
 
 from currentcast.errors import CurrentcastError, StoreError
-from currentcast.files import put_object, redact, sync_folder, write_atomically, write_durably
+from currentcast.files import put_object, redact, sync, write_atomically
 
 ROOT = "manifest.json"
 # A dead server should fail a run in seconds, so that its retries, not the client's, take over.
@@ -59,15 +59,18 @@ class Backend:
     def write(self, files: Mapping[str, bytes]) -> None:
         """Write new files, which nothing names yet, through to stable storage."""
         with self.explained("write"):
+            paths = [f"{self.prefix}/{name}" for name in files]
             if self.remote:
-                paths = [f"{self.prefix}/{name}" for name in files]
                 with ThreadPoolExecutor(8) as pool:
                     list(pool.map(put_object, [self.fs] * len(paths), paths, files.values()))
                 return
-            for name, data in files.items():
-                write_durably(Path(self.prefix, name), data)
-            for folder in {parent for name in files for parent in Path(name).parents}:
-                sync_folder(self.prefix / folder)
+            for path, data in zip(map(Path, paths), files.values(), strict=True):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+            # Only once all is written, so that the file system can flush it together.
+            folders = {f"{self.prefix}/{parent}" for name in files for parent in Path(name).parents}
+            for written in (*paths, *folders):
+                sync(written)
 
     def replace(self, name: str, data: bytes) -> None:
         """Replace a file that has a stable address."""

@@ -1,0 +1,136 @@
+"""Keep each day's signs of drift in the store, and decide from them whether skill has drifted."""
+
+from itertools import groupby, islice
+
+import numpy as np
+import xarray as xr
+
+from currentcast.forecast.issuing import issue
+from currentcast.forecast.model import Model
+from currentcast.moment import Moment
+from currentcast.monitor.drift import (
+    USUAL_DAYS,
+    WINDOW_DAYS,
+    Days,
+    drift_found,
+    recovered,
+    strongest,
+)
+from currentcast.monitor.findings import Finding
+from currentcast.monitor.signs import Trials, day_signs
+from currentcast.pipeline.known import LEADS, load_model, read_known
+from currentcast.store.alerts import open_alerts
+from currentcast.store.history import HOUR
+from currentcast.store.manifest import Entry, Snapshot, Transaction
+from currentcast.store.partitions import digest
+from currentcast.store.registry import CURRENTS
+from currentcast.store.series import day as day_of
+
+EVERY_HOURS = 6
+SAMPLED_CELLS = 100
+WIND_LEADS = 30  # the signs look no further into the forecasts with another wind
+VECTORS_AT_ONCE = 10_000_000
+LEAST_HOURS = 6
+
+
+def check_drift(moment: Moment, transaction: Transaction, days: Days) -> Finding | None:
+    """The open drift alert, a new one, or None. Only whole days are judged."""
+    champion = CURRENTS.champion(transaction, moment.key)
+    alert = open_alerts(transaction).get("skill-drift")
+    if champion is None:
+        return alert
+    if alert is None:
+        return drift_found(days, champion, moment.region.monitor.drift_sensitivity)
+    retrained = champion["end"][:10] > alert.since and champion["id"] != alert.memory["model"]
+    if not recovered(days, alert, retrained=retrained):
+        return alert
+    if retrained:  # what has followed the change is the new normal
+        transaction.set_state("drift", normal_from=alert.since, relearned=moment.key)
+    else:
+        spans = [*transaction.state("drift").get("unusual", [])[-9:], [alert.since, max(days)]]
+        transaction.set_state("drift", unusual=spans)
+    return None
+
+
+def update_signs(moment: Moment, transaction: Transaction) -> Days:
+    """Work out the signs of days that are new or revised, and return those that count.
+
+    A day is forecast by the last champion that had not seen it. Days that every model has seen,
+    such as the end of the first one's training period, tell what is usual.
+    """
+    if CURRENTS.champion(transaction, moment.key) is None:
+        return {}
+    inputs = moment.inputs.snapshot() if moment.replay else transaction
+    state, alert = transaction.state("drift"), open_alerts(transaction).get("skill-drift")
+    yesterday, relearned = day_of(moment.at.astype("M8[D]") - 1), state.get("relearned", "")
+
+    def counting(snapshot: Snapshot, product: str, last: str) -> dict[str, Entry]:
+        kept = (
+            (day, entry)
+            for day, entry in snapshot.backwards(product, last)
+            if len(entry["hours"]) >= LEAST_HOURS
+            and not any(first <= day <= end for first, end in state.get("unusual", []))
+        )
+        newest = islice(kept, USUAL_DAYS + WINDOW_DAYS)
+        return {day: entry for day, entry in newest if day >= state.get("normal_from", "")}
+
+    totals = counting(inputs, "totals", yesterday)
+    if alert:
+        totals |= counting(inputs, "totals", alert.since)
+    bases = {day: digest(totals[day]["digest"], relearned) for day in sorted(totals)}
+    stored = {day: transaction.get("drift", day) or {} for day in bases}
+    days = {day: entry.get("signs", {}) for day, entry in stored.items()}
+    stale = [day for day, basis in bases.items() if stored[day].get("basis") != basis]
+
+    def judge(day: str) -> Entry | None:
+        unseen = CURRENTS.champion(transaction, min(max(day, relearned), moment.key))
+        return unseen or CURRENTS.champion(transaction, moment.key)
+
+    for entry, group in groupby(stale, judge):
+        assert entry is not None
+        dates = np.array(list(group), "M8[D]")
+        model = load_model(transaction.store, entry)
+        for spell in np.split(dates, np.flatnonzero(np.diff(dates).astype(int) > 10) + 1):
+            trials = _trials(moment, inputs, model, spell[0], spell[-1])
+            days |= {str(day): day_signs(trials, day, EVERY_HOURS) for day in spell}
+    for day in stale:
+        evidence = strongest({d: signs for d, signs in days.items() if d <= day}, alert)
+        level = moment.region.monitor.drift_sensitivity * evidence.level if evidence else 0
+        level = stored[day].get("level", level) if day < relearned[:10] else round(level, 3)
+        facts = {"day": day, "level": level, "signs": days[day], "basis": bases[day]}
+        transaction.put("drift", day, facts)
+    return days
+
+
+def _trials(
+    moment: Moment, inputs: Snapshot, model: Model, first: np.datetime64, last: np.datetime64
+) -> Trials:
+    end = last + 23 * HOUR
+    issues = np.arange(first - LEADS * HOUR, end, EVERY_HOURS * HOUR)
+    known = read_known(moment.moved(end), inputs, issues[0], end, roms=False)
+    totals, wind = known.pop("totals"), known.pop("wind")
+    places = np.linspace(0, len(model.known) - 1, min(SAMPLED_CELLS, len(model.known)))
+    cells = model.known[places.astype(int)]
+
+    def vectors(dataset: xr.Dataset) -> np.ndarray:
+        return dataset["u"].values[..., cells] + 1j * dataset["v"].values[..., cells]
+
+    def forecast(times: np.ndarray, wind: xr.Dataset | None, *methods: str) -> list[np.ndarray]:
+        """Each method's vectors, then the hybrid's radius90."""
+        parts = np.array_split(times, 1 + times.size * LEADS * len(model.lat) // VECTORS_AT_ONCE)
+        issued = (
+            issue(model, totals, t, wind=wind, methods=methods, **known) for t in parts if t.size
+        )
+        pieces = [(*vectors(part), part["radius90"].values[..., cells]) for part in issued]
+        return [np.concatenate(field) for field in zip(*pieces, strict=True)]
+
+    hybrid, persistence, radius = forecast(issues, wind, "hybrid", "persistence")
+    windless, swapped = hybrid.copy(), hybrid.copy()
+    if wind is not None and model.summary["wind"]:
+        near = issues + WIND_LEADS * HOUR >= first
+        windless[near] = forecast(issues[near], None, "hybrid")[0]
+        swapped[near] = forecast(issues[near], wind.rename(u="v", v="u"), "hybrid")[0]
+    hourly = np.vstack([vectors(totals), np.full((1, cells.size), np.nan, np.complex64)])
+    rows = (issues - totals["time"].values[0])[:, None] // HOUR + np.arange(1, LEADS + 1)
+    measured = hourly[np.minimum(rows, len(hourly) - 1)]
+    return Trials(issues, measured, hybrid, radius, persistence, windless, swapped)
