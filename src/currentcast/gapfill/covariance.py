@@ -1,0 +1,195 @@
+"""Optimal interpolation in space and time, with a covariance learned from the gappy record itself.
+
+The covariance is a set of complex spatial modes, each with its own rotary spectrum, and a
+remainder that is independent from cell to cell. It and its inverse both cost one Fourier transform
+and one thin product, so conjugate gradients reach the conditional mean of every gap at once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.linalg import eigh, qr
+from scipy.ndimage import gaussian_filter1d
+
+MODES, FIRST_MODES = 128, 48
+STEPS, FIRST_STEPS = 14, 8
+PRIOR_HOURS = 40  # a cell seen this long trusts its own covariance as much as the typical one
+NUGGET = 0.03
+_PAD_HOURS = 12  # keeps the record's end from being taken as the hour before its start
+
+
+def typical_correlation(apart: NDArray) -> NDArray:
+    """The correlation of cells `apart` grid spacings, before the record has had its say."""
+    return 0.5 * np.exp(-apart / 5) + 0.5 * _bell(apart, 5)
+
+
+def _bell(apart: NDArray, width: float) -> NDArray:
+    return np.exp(np.maximum(-0.5 * (apart / width) ** 2, -30))
+
+
+@dataclass(frozen=True)
+class Covariance:
+    modes: NDArray  # (cell, mode), orthonormal
+    spectra: NDArray  # (frequency, mode)
+    remainder: NDArray  # (frequency, 1)
+
+    def operator(self, exponent: int) -> Callable[[NDArray], NDArray]:
+        """Multiply (hour, cell) fields by the covariance to this power."""
+        floor = (self.remainder**exponent).astype(np.float32)
+        gain = (self.spectra**exponent).astype(np.float32) - floor
+        back = np.ascontiguousarray(self.modes.conj().T, np.complex64)
+        forth = self.modes.astype(np.complex64)
+
+        def apply(field: NDArray) -> NDArray:
+            waves = fft.fft(field, axis=0)
+            amplitudes = waves @ forth
+            amplitudes *= gain
+            waves *= floor
+            waves += amplitudes @ back
+            return fft.ifft(waves, axis=0, overwrite_x=True)
+
+        return apply
+
+    def resampled(self, size: int) -> "Covariance":
+        """The same covariance for a record of another length."""
+        nearest = np.round(np.arange(size) * len(self.spectra) / size).astype(int)
+        nearest %= len(self.spectra)
+        return Covariance(self.modes, self.spectra[nearest], self.remainder[nearest])
+
+    def autocorrelation(self) -> NDArray:
+        """Of a typical cell, by lag in hours."""
+        others = len(self.modes) - self.modes.shape[1]
+        lagged = fft.ifft(self.spectra.sum(axis=1) + others * self.remainder[:, 0])
+        return np.abs(lagged / lagged[0])
+
+
+def _leading(matrix: NDArray, count: int) -> tuple[NDArray, NDArray, float]:
+    """The largest eigenvalues, their vectors, and the mean of the other eigenvalues."""
+    cells = len(matrix)
+    if cells > 1.5 * count:
+        columns = matrix[:, np.linspace(0, cells - 1, count).astype(int)]
+        basis = qr(matrix @ columns, mode="economic", check_finite=False)[0]
+        values, turn = eigh(basis.conj().T @ (matrix @ basis), driver="evd", check_finite=False)
+        vectors = basis @ turn
+    else:
+        values, vectors = eigh(matrix, driver="evd", check_finite=False)
+    values = values.clip(0)
+    left = max(np.trace(matrix).real - values.sum(), 0) / max(cells - len(values), 1)
+    return values[::-1], vectors[:, ::-1], float(left)
+
+
+def _typical(correlation: NDArray, size: int) -> Covariance:
+    """One spectrum for every mode: hours correlated at 0.9, under white noise."""
+    values, modes, left = _leading(correlation, FIRST_MODES)
+    spectrum = 0.3 + 0.19 / (1.81 - 1.8 * np.cos(2 * np.pi * fft.fftfreq(size)))[:, None]
+    return Covariance(modes, spectrum * (values + NUGGET), spectrum * (left + NUGGET))
+
+
+def _between_cells(sample: NDArray, hours: NDArray, apart: NDArray, typical: NDArray) -> NDArray:
+    """The covariance of filled (hour, cell) anomalies: tapered, and shrunk toward the typical."""
+    covariance = sample.conj().T @ sample / len(sample)
+    variance = covariance.diagonal().real + 1e-6
+    # Filled values vary less than measured ones.
+    inflation = 1 / (0.3 + 0.7 * hours / len(sample))
+    trust = hours / (hours + PRIOR_HOURS)
+    own, borrowed = np.sqrt(trust * inflation), np.sqrt((1 - trust) * inflation * variance)
+    covariance *= (0.25 * _bell(apart, 1.5) + 0.65 * _bell(apart, 6) + 0.1) * np.outer(own, own)
+    covariance += typical * np.outer(borrowed, borrowed)
+    return covariance
+
+
+def _learned(field: NDArray, between: NDArray) -> Covariance:
+    """Modes of `between`, with the spectra that they have in `field`, smoothed across neighbours."""
+    values, modes, left = _leading(between, MODES)
+    waves = fft.fft(field, axis=0)
+    power = np.abs(waves @ modes) ** 2
+    rest = ((np.abs(waves) ** 2).sum(axis=1) - power.sum(axis=1)).clip(0)
+    power = np.column_stack([power, rest if len(values) < len(modes) else power[:, -1]]) + 1e-12
+    power /= power.mean(axis=0)
+    rank = np.log(np.arange(len(values), dtype=np.float32) + 3)
+    near = _bell(rank[:, None] - rank, 0.6)
+    power[:, :-1] = power[:, :-1] @ (near / near.sum(axis=0))
+    broad, sharp = (
+        gaussian_filter1d(power, len(field) / hours, axis=0, mode="wrap") for hours in (100, 600)
+    )
+    shapes = 0.7 * broad + 0.3 * sharp + 1e-4
+    nugget = NUGGET * between.diagonal().real.mean()
+    return Covariance(
+        modes, shapes[:, :-1] * (values + nugget), shapes[:, -1:] * (2 * left + nugget)
+    )
+
+
+def _relax(field: NDArray, gaps: NDArray, covariance: Covariance, steps: int) -> None:
+    """Move the gaps of `field` toward their conditional mean, by preconditioned CG.
+
+    SciPy's solver would need the gaps gathered and scattered at every step, at twice the cost.
+    """
+    precision, preconditioner = covariance.operator(-1), covariance.operator(1)
+    residual = -precision(field) * gaps
+    direction, previous, first = np.zeros_like(field), np.inf, 0.0
+    for _ in range(steps):
+        smooth = preconditioner(residual)
+        smooth *= gaps
+        size = float(np.vdot(residual, smooth).real)
+        first = first or size
+        if size <= 1e-9 * first:
+            break
+        direction *= size / previous
+        direction += smooth
+        change = precision(direction)
+        change *= gaps
+        step, previous = size / float(np.vdot(direction, change).real), size
+        field += step * direction
+        change *= step
+        residual -= change
+
+
+def _padded(anomalies: NDArray, seen: NDArray) -> tuple[NDArray, NDArray]:
+    """The field and its gaps, lengthened to a size that transforms quickly."""
+    extra = ((0, fft.next_fast_len(len(seen) + _PAD_HOURS) - len(seen)), (0, 0))
+    return np.pad(anomalies, extra), np.pad(~seen, extra, constant_values=True).astype(np.complex64)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    values: NDArray  # (hour, cell)
+    between: NDArray  # (cell, cell) covariance
+    autocorrelation: NDArray  # by lag
+
+
+def interpolate(values: NDArray, apart: NDArray, wanted: slice) -> Estimate:
+    """Estimate the `wanted` hours of hourly (hour, cell) u + iv, learning from all its hours.
+
+    `apart` is (cell, cell) in grid spacings. The gaps are first filled under a typical covariance,
+    and the record so completed gives the covariance for the second, final pass.
+    """
+    seen = np.isfinite(values)
+    hours = seen.sum(axis=0).astype(np.float32)
+    anomalies = np.where(seen, values, 0)
+    total = anomalies.sum(axis=0)
+    mean = (total + 10 * total.sum() / hours.sum()) / (hours + 10)
+    anomalies = (anomalies - mean) * seen
+    # Noisy cells are scaled down, so that they take up fewer of the modes.
+    pairs = seen[1:] & seen[:-1]
+    jitter = (np.abs(np.diff(anomalies, axis=0)) ** 2 * pairs).sum(axis=0)
+    usual = jitter.sum() / (pairs.sum() + 1) + 1e-12
+    scale = (((jitter / usual + 10) / (pairs.sum(axis=0) + 10)) ** 0.25).astype(np.float32)
+    scale *= np.sqrt(np.vdot(anomalies, anomalies).real / hours.sum()) + np.float32(1e-9)
+    anomalies /= scale
+
+    typical = typical_correlation(apart)
+    field, gaps = _padded(anomalies, seen)
+    _relax(field, gaps, _typical(typical, len(field)), FIRST_STEPS)
+    observed = np.flatnonzero(seen.any(axis=1))
+    shift = field[observed].mean(axis=0)
+    field[: len(seen)] -= shift
+    between = _between_cells(field[observed], hours, apart, typical)
+    covariance = _learned(field, between)
+
+    field, gaps = _padded(field[: len(seen)][wanted], seen[wanted])
+    _relax(field, gaps, covariance.resampled(len(field)), STEPS)
+    estimate = (field[: len(seen[wanted])] + shift) * scale + mean
+    return Estimate(estimate, between * np.outer(scale, scale), covariance.autocorrelation())
