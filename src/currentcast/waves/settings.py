@@ -24,7 +24,7 @@ class Waves(ReadOptions):
         description="Orca's pretrained model: a Hugging Face name, or a folder.",
     )
     steps: int = Field(
-        200, ge=0, description="Most training steps for Orca; 0 trains the baselines alone."
+        100, ge=0, description="Most training steps for Orca; 0 trains the baselines alone."
     )
     alpha: float = Field(0.1, ge=0, description="Weight of the wave model in Orca's loss.")
     retrain_days: float = Field(30, gt=0, description="Age at which the waves flow trains again.")
