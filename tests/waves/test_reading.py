@@ -60,7 +60,8 @@ def test_real_station_with_x_and_y(data):
 
 
 def test_an_old_gzipped_layout(tmp_path):
-    text = "YY MM DD hh WD WSPD WVHT BAR\n97 01 01 00 90 5.0 1.50 1010\n97 01 01 01 90 5.0 99.00 1010\n"
+    text = "YY MM DD hh WD WSPD WVHT BAR\n"
+    text += "97 01 01 00 90 5.0 1.50 1010\n97 01 01 01 90 5.0 99.00 1010\n"
     (tmp_path / "42001h1997.txt.gz").write_bytes(gzip.compress(text.encode()))
     waves = read_waves(tmp_path / "42001h1997.txt.gz")
     np.testing.assert_array_equal(waves["hs"], [[1.5], [np.nan]])
@@ -76,7 +77,8 @@ def test_a_file_is_matched_to_its_station():
 
 def test_a_spreadsheet_table_equals_a_clean_one(tmp_path):
     clean = "time,lat,lon,hs\n2024-01-13T00:00Z,54.5,-3.5,1.25\n2024-01-13T01:00Z,54.5,-3.5,\n"
-    saved = "\ufeffTime;Latitude;Longitude;Hm0 (cm)\r\n13.01.2024 01:00;54,5;356,5;-999\r\n13.01.2024 00:00;54,5;356,5;125\r\n"
+    saved = "\ufeffTime;Latitude;Longitude;Hm0 (cm)\r\n"
+    saved += "13.01.2024 01:00;54,5;356,5;-999\r\n13.01.2024 00:00;54,5;356,5;125\r\n"
     xr.testing.assert_equal(
         *(read_waves(written(tmp_path, "a.csv", text)) for text in (clean, saved))
     )
