@@ -45,7 +45,7 @@ CAUSES = {
     "clockwise": (_turned(-1), _TURNED),
     "swapped": (
         _plain("swapped", "swapped_hourly"),
-        "the wind's components are exchanged or turned: the forecast is better with u and v swapped",
+        "the wind's components are exchanged: the forecast is better with u and v swapped",
     ),
     "reversed": (
         _plain("reversed", "reversed_hourly"),

@@ -1,32 +1,29 @@
-"""A day's signs of drift: ratios of forecasts to measurements, which a storm or a calm leaves alone.
+"""A day's signs of drift: ratios of forecasts to measurements, which storms leave alone.
 
 The hybrid follows the latest measurements, so its error alone says little about a lasting change.
 What it has learned shows at long leads and in what the wind adds, and those are looked at here.
 """
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Field = NDArray[np.complex64]  # (issue, lead, cell), from lead 1
+from currentcast.forecast.model import Model
+from currentcast.monitor.rivals import EVERY_HOURS, Field, Rivals, forecast_rivals
+
 LEAST_SHARE = 0.25  # of a day's hours, for a sign to count
 
 
-@dataclass(frozen=True)
-class Trials:
-    """Forecasts from the same issue times, and what was then measured."""
-
-    issues: NDArray[np.datetime64]
-    measured: Field
-    hybrid: Field
-    radius90: NDArray[np.float32]
-    persistence: Field
-    windless: Field  # the hybrid without wind
-    swapped: Field  # the hybrid with the wind's components exchanged
+def signs_of(
+    days: NDArray[np.datetime64], model: Model, **known: Any
+) -> dict[str, dict[str, float]]:
+    """Each day's signs. `known` holds the `totals`, `wind` and delays that `issue` takes."""
+    trials = forecast_rivals(days, model, **known)
+    return {str(day): _day_signs(trials, day) for day in days}
 
 
-def day_signs(trials: Trials, day: np.datetime64, every_hours: int) -> dict[str, float]:
+def _day_signs(trials: Rivals, day: np.datetime64) -> dict[str, float]:
     """Each sign that the day's measurements support. A complex one has `.re` and `.im` parts."""
     leads = np.arange(1, trials.measured.shape[1] + 1)
     valid = (trials.issues[:, None] + leads * np.timedelta64(1, "h")).astype("M8[D]") == day
@@ -39,7 +36,7 @@ def day_signs(trials: Trials, day: np.datetime64, every_hours: int) -> dict[str,
         issue, lead = np.nonzero(valid & (leads >= first) & (leads <= last))
         a, b = (z[issue, lead] - (z[issue, lead - lag] if lag else 0) for z in (x, y))
         both = np.isfinite(a + b)
-        if both.any(axis=1).sum() < LEAST_SHARE * 24 / every_hours * (last - first + 1):
+        if both.any(axis=1).sum() < LEAST_SHARE * 24 / EVERY_HOURS * (last - first + 1):
             return 0, 0, 0
         a, b = a[both].astype(complex), b[both].astype(complex)
         return complex(np.vdot(a, b)), np.vdot(a, a).real, np.vdot(b, b).real

@@ -3,10 +3,7 @@
 from itertools import groupby, islice
 
 import numpy as np
-import xarray as xr
 
-from currentcast.forecast.issuing import issue
-from currentcast.forecast.model import Model
 from currentcast.moment import Moment
 from currentcast.monitor.drift import (
     USUAL_DAYS,
@@ -17,7 +14,7 @@ from currentcast.monitor.drift import (
     strongest,
 )
 from currentcast.monitor.findings import Finding
-from currentcast.monitor.signs import Trials, day_signs
+from currentcast.monitor.signs import signs_of
 from currentcast.pipeline.known import LEADS, load_model, read_known
 from currentcast.store.alerts import open_alerts
 from currentcast.store.history import HOUR
@@ -26,10 +23,6 @@ from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day as day_of
 
-EVERY_HOURS = 6
-SAMPLED_CELLS = 100
-WIND_LEADS = 30  # the signs look no further into the forecasts with another wind
-VECTORS_AT_ONCE = 10_000_000
 LEAST_HOURS = 6
 
 
@@ -91,8 +84,9 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
         dates = np.array(list(group), "M8[D]")
         model = load_model(transaction.store, entry)
         for spell in np.split(dates, np.flatnonzero(np.diff(dates).astype(int) > 10) + 1):
-            trials = _trials(moment, inputs, model, spell[0], spell[-1])
-            days |= {str(day): day_signs(trials, day, EVERY_HOURS) for day in spell}
+            start, end = spell[0] - LEADS * HOUR, spell[-1] + 23 * HOUR
+            known = read_known(moment.moved(end), inputs, start, end, roms=False)
+            days |= signs_of(spell, model, **known)
     for day in stale:
         evidence = strongest({d: signs for d, signs in days.items() if d <= day}, alert)
         level = moment.region.monitor.drift_sensitivity * evidence.level if evidence else 0
@@ -100,37 +94,3 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
         facts = {"day": day, "level": level, "signs": days[day], "basis": bases[day]}
         transaction.put("drift", day, facts)
     return days
-
-
-def _trials(
-    moment: Moment, inputs: Snapshot, model: Model, first: np.datetime64, last: np.datetime64
-) -> Trials:
-    end = last + 23 * HOUR
-    issues = np.arange(first - LEADS * HOUR, end, EVERY_HOURS * HOUR)
-    known = read_known(moment.moved(end), inputs, issues[0], end, roms=False)
-    totals, wind = known.pop("totals"), known.pop("wind")
-    places = np.linspace(0, len(model.known) - 1, min(SAMPLED_CELLS, len(model.known)))
-    cells = model.known[places.astype(int)]
-
-    def vectors(dataset: xr.Dataset) -> np.ndarray:
-        return dataset["u"].values[..., cells] + 1j * dataset["v"].values[..., cells]
-
-    def forecast(times: np.ndarray, wind: xr.Dataset | None, *methods: str) -> list[np.ndarray]:
-        """Each method's vectors, then the hybrid's radius90."""
-        parts = np.array_split(times, 1 + times.size * LEADS * len(model.lat) // VECTORS_AT_ONCE)
-        issued = (
-            issue(model, totals, t, wind=wind, methods=methods, **known) for t in parts if t.size
-        )
-        pieces = [(*vectors(part), part["radius90"].values[..., cells]) for part in issued]
-        return [np.concatenate(field) for field in zip(*pieces, strict=True)]
-
-    hybrid, persistence, radius = forecast(issues, wind, "hybrid", "persistence")
-    windless, swapped = hybrid.copy(), hybrid.copy()
-    if wind is not None and model.summary["wind"]:
-        near = issues + WIND_LEADS * HOUR >= first
-        windless[near] = forecast(issues[near], None, "hybrid")[0]
-        swapped[near] = forecast(issues[near], wind.rename(u="v", v="u"), "hybrid")[0]
-    hourly = np.vstack([vectors(totals), np.full((1, cells.size), np.nan, np.complex64)])
-    rows = (issues - totals["time"].values[0])[:, None] // HOUR + np.arange(1, LEADS + 1)
-    measured = hourly[np.minimum(rows, len(hourly) - 1)]
-    return Trials(issues, measured, hybrid, radius, persistence, windless, swapped)

@@ -91,7 +91,7 @@ def _score(
 
 
 def _describe(sums: xr.Dataset) -> Entry:
-    """What monitoring and time series need, so that they never open a partition."""
+    """What status and time series need, so that they never open a partition."""
     day, model = str(sums["period"].values[0]).split(" ")
     names, by_day = sums["forecaster"].values.tolist(), sums["by_valid_day"].values[0]
     by_lead = sums["by_lead"].values[0, 0].sum(axis=2)
@@ -105,7 +105,6 @@ def _describe(sums: xr.Dataset) -> Entry:
         "valid": {str(np.datetime64(day) + n): table(r) for n, r in enumerate(by_day) if r.any()},
         "errors": table(by_lead[0, :, :2]),
         "errors_with_roms": table(by_lead[2, :, :2]),
-        "inside_radius": sums["inside_radius"].values[0].sum(axis=0).tolist(),
     }
 
 

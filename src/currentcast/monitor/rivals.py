@@ -1,0 +1,67 @@
+"""Past days forecast again, by the model and by rivals that each assume something is wrong."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from currentcast.forecast.issuing import issue
+from currentcast.forecast.model import Model
+
+Field = NDArray[np.complex64]  # (issue, lead, cell), from lead 1
+HOUR = np.timedelta64(1, "h")
+LEADS, EVERY_HOURS = 72, 6
+WIND_LEADS = 30  # the signs look no further into the forecasts with another wind
+SAMPLED_CELLS = 100
+VECTORS_AT_ONCE = 10_000_000
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """Forecasts from the same issue times, and what was then measured."""
+
+    issues: NDArray[np.datetime64]
+    measured: Field
+    hybrid: Field
+    radius90: NDArray[np.float32]
+    persistence: Field
+    windless: Field  # the hybrid without wind
+    swapped: Field  # the hybrid with the wind's components exchanged
+
+
+def forecast_rivals(
+    days: NDArray[np.datetime64],
+    model: Model,
+    totals: xr.Dataset,
+    wind: xr.Dataset | None,
+    **known: Any,
+) -> Rivals:
+    """Every six-hourly forecast that reaches into the days. `known` goes to `issue`."""
+    issues = np.arange(days[0] - LEADS * HOUR, days[-1] + 23 * HOUR, EVERY_HOURS * HOUR)
+    places = np.linspace(0, len(model.known) - 1, min(SAMPLED_CELLS, len(model.known)))
+    cells = model.known[places.astype(int)]
+
+    def vectors(dataset: xr.Dataset) -> np.ndarray:
+        return dataset["u"].values[..., cells] + 1j * dataset["v"].values[..., cells]
+
+    def forecast(times: np.ndarray, wind: xr.Dataset | None, *methods: str) -> list[np.ndarray]:
+        """Each method's vectors, then the hybrid's radius90."""
+        parts = np.array_split(times, 1 + times.size * LEADS * len(model.lat) // VECTORS_AT_ONCE)
+        issued = (
+            issue(model, totals, t, wind=wind, methods=methods, **known) for t in parts if t.size
+        )
+        pieces = [(*vectors(part), part["radius90"].values[..., cells]) for part in issued]
+        return [np.concatenate(field) for field in zip(*pieces, strict=True)]
+
+    hybrid, persistence, radius = forecast(issues, wind, "hybrid", "persistence")
+    windless, swapped = hybrid.copy(), hybrid.copy()
+    if wind is not None and model.summary["wind"]:
+        near = issues + WIND_LEADS * HOUR >= days[0]
+        windless[near] = forecast(issues[near], None, "hybrid")[0]
+        swapped[near] = forecast(issues[near], wind.rename(u="v", v="u"), "hybrid")[0]
+    valid = (issues[:, None] + np.arange(1, LEADS + 1) * HOUR).astype("M8[ns]")
+    rows = totals.indexes["time"].get_indexer(valid.ravel()).reshape(valid.shape)
+    measured = np.where(rows[..., None] < 0, np.nan, vectors(totals)[rows])
+    return Rivals(issues, measured, hybrid, radius, persistence, windless, swapped)
