@@ -5,7 +5,7 @@ from datetime import datetime
 from currentcast.formats.options import ReadOptions
 from currentcast.ingest.intake import Intake, Outcome
 from currentcast.ingest.provided import take_provided
-from currentcast.ingest.radar import update_totals
+from currentcast.ingest.radar import advice, update_totals
 from currentcast.ingest.runs import Product, take_runs
 from currentcast.moment import Moment, to_hour
 from currentcast.tasks.artifacts import show_table
@@ -29,6 +29,9 @@ def ingest_radar(
     radials = Intake(region, "radials", radar.radials, before, settings=None, recent=recent)
     update_totals(store, region, radar, radials)
     outcomes = [finish(intake) for intake in (provided, radials) if intake.patterns]
+    if (after := store.snapshot()).state("totals") != before.state("totals"):
+        for note in advice(after, radar):
+            tell(note, warning=True)
     show_table(region, "qc", "Quality control", lambda: _qc_rows(moment))
     return outcomes
 

@@ -12,6 +12,7 @@ MAX_BYTES = 128 * 2**20
 
 _TODAYS_NAMES = {"YYYY": "YY", "WD": "WDIR", "BAR": "PRES"}
 _CLOCK = {"YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute"}
+_LATEST = {"year": 2200, "month": 12, "day": 31, "hour": 24, "minute": 59}
 # Historical files fill a gap with nines, but 99 is a real direction and 999 a real pressure.
 _FILLS = {"WDIR": (999,), "MWD": (999,), "PRES": (9999,)}
 _USUAL_FILLS = (99, 999, 9999)
@@ -40,11 +41,14 @@ def parse_ndbc(source: Source) -> pd.DataFrame:
         if not isinstance(table.index, pd.RangeIndex):
             raise ValueError("rows have more columns than the header")
         clock = table[[name for name in _CLOCK if name in table]].rename(columns=_CLOCK)
+        if not ((clock >= 0) & (clock <= clock.columns.map(_LATEST))).all(axis=None):
+            raise ValueError("a date or a time of day is impossible")
         clock["year"] += np.where(clock["year"] < 100, 1900, 0)
         time = pd.DatetimeIndex(pd.to_datetime(clock.astype(int)), name="time").as_unit("ns")
     except (ValueError, OverflowError) as error:
         raise InputError(f"damaged NDBC rows: {str(error).splitlines()[0][:120]}") from None
     table = table.drop(columns=list(_CLOCK), errors="ignore").set_index(time)
     for name in table:
-        table[name] = table[name].mask(table[name].isin(_FILLS.get(name, _USUAL_FILLS)))
+        filled = table[name].isin(_FILLS.get(name, _USUAL_FILLS))
+        table[name] = table[name].mask(filled | (table[name].abs() > 1e4))
     return table[~time.duplicated(keep="last")].sort_index()

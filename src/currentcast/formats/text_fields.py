@@ -138,6 +138,11 @@ def wera_field(data: bytes) -> Field:
         time = np.datetime64(datetime.strptime(stamp[1], "%d-%b-%Y %H:%M"), "ns")
         top, left, spacing_km, _, rows, count = map(float, layout[1].split())
         cells = np.array(layout[3].split(), float)
+        if (
+            not (np.abs([top, left, spacing_km, rows, count]) < 1e7).all()
+            or (abs(cells) > 1e7).any()
+        ):
+            raise ValueError
     except ValueError:
         raise InputError("a damaged or cut WERA file") from None
     if stamp[2].upper() not in ("UTC", "GMT"):

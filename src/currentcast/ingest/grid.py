@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from currentcast.config import Radar, Region
 from currentcast.errors import InputError
 from currentcast.files import redact
+from currentcast.formats.sources import opened
 from currentcast.ingest.cells import Cells, Degrees
 from currentcast.ingest.listing import list_files
 from currentcast.radar.geometry import cartesian_km
@@ -45,17 +46,30 @@ def sites_of(files: Iterable[Radials], known: Sites) -> Sites:
     return sites
 
 
+def land_version(radar: Radar) -> str:
+    """A fingerprint of the user's coastline, which changes with its content and not its place."""
+    if not radar.land:
+        return ""
+    from currentcast.formats.coast import MAX_BYTES
+
+    with opened(radar.land) as source:
+        return digest(np.frombuffer(source.read(MAX_BYTES), np.uint8))
+
+
 def land_test(radar: Radar, sites: Sites) -> OnLand:
     """A test for land that holds wherever the sites can see."""
     lat, lon, reach = np.array(list(sites.values()) or [[0, 0, 0]]).T
     north = reach / 111 + 0.1
     east = north / np.cos(np.radians(np.minimum(np.abs(lat) + north, 85)))
     bounds = (min(lon - east), min(lat - north), max(lon + east), max(lat + north))
-    return _land_test(tuple(round(float(edge), 2) for edge in bounds), radar.land)
+    rounded = tuple(round(float(edge), 2) for edge in bounds)
+    return _land_test(rounded, radar.land, land_version(radar))
 
 
 @lru_cache(maxsize=4)
-def _land_test(bounds: tuple[float, float, float, float], source: str | None) -> OnLand:
+def _land_test(
+    bounds: tuple[float, float, float, float], source: str | None, _version: str
+) -> OnLand:
     import shapely
 
     from currentcast.formats.coast import land_polygons
@@ -82,6 +96,8 @@ def update_grid(
             return  # rotated away since it was read
         if not files:
             raise InputError(f"{redact(radar.grid)}: the grid file is missing")
+        if len(files) > 1:
+            raise InputError(f"{redact(radar.grid)}: grid must be one file, not {len(files)}")
         origin = digest(files[0].name, files[0].version)
         if origin == state.get("origin"):
             return
@@ -90,7 +106,7 @@ def update_grid(
     elif radar.totals and cells.lat.size and "spacing_km" not in radar.model_fields_set:
         lat, lon, origin, choice = cells.lat, cells.lon, digest(cells.lat), "provided"
     else:
-        choice = digest(radar.spacing_km, redact(radar.land))
+        choice = digest(radar.spacing_km, land_version(radar))
         if (origin := digest(choice, sorted(sites.items()))) == state.get("origin"):
             return
         places = {site: (lat, lon, reach) for site, (lat, lon, reach) in sites.items()}

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from currentcast.config import Region
 from currentcast.errors import InputError, StoreError
 from currentcast.files import redact
+from currentcast.formats.options import ReadOptions
 from currentcast.ingest.listing import InputFile, list_files
 from currentcast.parallel import spread
 from currentcast.store.manifest import Snapshot, Transaction
@@ -111,6 +113,22 @@ class Intake:
                     waiting.append(file)
         return waiting
 
+    def withdraw(self, product: str, options: ReadOptions, transaction: Transaction) -> set[str]:
+        """Remove the days of files that were read with other settings of time, and name them.
+
+        Read again, those files give other times, so nothing would replace the wrong ones.
+        """
+        days: set[str] = set()
+        clock = _clock(options)
+        for file in self.listed:
+            entry = transaction.get(self.product, file.key) or {}
+            if entry.get("clock", clock) != clock:
+                days |= transaction.entries(product, *entry["span"]).keys()
+                transaction.put(self.product, file.key, None)
+        for day in days:
+            transaction.put(product, day, None)
+        return days
+
     def read(
         self, read: Callable[[str], T], files: Sequence[InputFile], *, seconds: float
     ) -> list[T | Rejected]:
@@ -160,6 +178,16 @@ class Intake:
 
     def _version(self, file: InputFile) -> str:
         return digest(file.version, self._settings)
+
+
+def timing(options: ReadOptions, days: NDArray[np.str_]) -> dict[str, Any]:
+    """The facts to record of a file with rows on these days, for `Intake.withdraw` to go by."""
+    span = np.unique(days).tolist()
+    return {"span": [span[0], span[-1]], "clock": _clock(options)} if span else {}
+
+
+def _clock(options: ReadOptions) -> str:
+    return digest(options.time_origin, options.day_first, options.time_zone)
 
 
 def _is_day(text: str) -> bool:

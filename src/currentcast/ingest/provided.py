@@ -9,7 +9,7 @@ from currentcast.config import Radar
 from currentcast.errors import InputError
 from currentcast.formats.reading import read_totals
 from currentcast.ingest.cells import Cells
-from currentcast.ingest.intake import Intake, Rejected, batches
+from currentcast.ingest.intake import Intake, Rejected, batches, timing
 from currentcast.ingest.listing import InputFile
 from currentcast.radar.flags import FAIL, MISSING
 from currentcast.radar.limits import TotalLimits
@@ -35,6 +35,12 @@ def mark_stale(
 
 def take_provided(store: Store, radar: Radar, intake: Intake) -> None:
     """Store the new and changed totals files, and mark their days stale."""
+
+    def withdraw(transaction: Transaction) -> None:
+        if days := intake.withdraw("provided", radar, transaction):
+            mark_stale(transaction, days)
+
+    store.transact(withdraw)
     waiting = intake.pending(store.snapshot(), intake.listed)
     seconds = sum(0.02 + file.size / 5e7 for file in waiting)
     for batch in batches(waiting, count=750, size=1e8):
@@ -50,7 +56,9 @@ def _take(
     placed = []
     known: dict[str, np.ndarray] = {}
     for file, result in zip(files, results, strict=True):
+        facts = {}
         if isinstance(result, xr.Dataset):
+            facts = timing(radar, np.datetime_as_string(nearest_hour(result["time"].values), "D"))
             lat, lon = result["lat"].values, result["lon"].values
             try:
                 if (positions := digest(lat, lon)) not in known:
@@ -58,7 +66,7 @@ def _take(
                 placed.append((file, result, known[positions]))
             except InputError as error:
                 result = Rejected(str(error))
-        intake.record(transaction, file, result)
+        intake.record(transaction, file, result, **facts)
     new = _as_records(placed, cells)
     if not new.sizes["record"]:
         return

@@ -9,9 +9,8 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Radar, Region
-from currentcast.files import redact
 from currentcast.formats.reading import peek_radials, read_radials
-from currentcast.ingest.grid import Grid, read_stored_grid, update_grid
+from currentcast.ingest.grid import Grid, land_version, read_stored_grid, update_grid
 from currentcast.ingest.intake import Intake, Rejected, attempt
 from currentcast.ingest.listing import InputFile
 from currentcast.ingest.provided import mark_stale
@@ -19,7 +18,7 @@ from currentcast.ingest.radials import CONTEXT, DAY, Arrivals, combine_days
 from currentcast.ingest.totals import check_days
 from currentcast.parallel import spread
 from currentcast.radar.radials import Radials, nearest_hour
-from currentcast.store.manifest import Store, Transaction
+from currentcast.store.manifest import Snapshot, Store, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day as day_of
 
@@ -34,7 +33,7 @@ def update_totals(store: Store, region: Region, radar: Radar, intake: Intake) ->
     arrivals, sample = _survey(store, intake)
     if sample or store.snapshot().state("grid"):
         store.transact(partial(update_grid, region, radar, sample))
-    store.transact(partial(_note_settings, radar))
+    store.transact(partial(_note_settings, radar, land_version(radar)))
     snapshot = store.snapshot()
     days = sorted({*arrivals, *snapshot.state("totals").get("stale", [])})
     cells = snapshot.state("cells").get("count", 1)
@@ -47,6 +46,24 @@ def update_totals(store: Store, region: Region, radar: Radar, intake: Intake) ->
         store.transact(partial(_rebuild, region, radar, intake, batch, arrivals, seconds))
     if arrivals and store.snapshot().state("grid"):  # the files may have widened a site's reach
         store.transact(partial(update_grid, region, radar, []))
+
+
+def advice(snapshot: Snapshot, radar: Radar) -> list[str]:
+    """What an operator should know of totals that were stored without an error."""
+    known = snapshot.state("grid").get("sites", {})
+    named = {*radar.qc.sites, *(rule.site.upper() for rule in radar.qc.exclude)}
+    notes = [
+        f"[radar.qc] names the site {site}, but the files are of {', '.join(sorted(known))}"
+        for site in sorted(named - {code for one in known for code in (one, one.split("+")[0])})
+        if known
+    ]
+    newest = snapshot.latest("totals")
+    if newest and newest["seen"] and not newest["good"]:
+        tests = ", ".join(f"{test}: {count}" for test, count in newest["failed"].items())
+        notes.append(f"every vector of {newest['day']} failed quality control ({tests})")
+    elif newest and not newest["seen"] and "sites" in newest:
+        notes.append(f"no totals for {newest['day']}: they need two sites that see the same cells")
+    return notes
 
 
 def _survey(store: Store, intake: Intake) -> tuple[Arrivals, list[Radials]]:
@@ -74,13 +91,13 @@ def _survey(store: Store, intake: Intake) -> tuple[Arrivals, list[Radials]]:
     return arrivals, [radials for radials in sample if isinstance(radials, Radials)]
 
 
-def _note_settings(radar: Radar, transaction: Transaction) -> None:
+def _note_settings(radar: Radar, land: str, transaction: Transaction) -> None:
     """Mark the days that changed settings affect: all, or just those of a changed exclusion."""
     state = transaction.state("totals")
     settings = digest(
         radar.qc.model_dump_json(exclude={"exclude"}),
         radar.search_radius_km,
-        redact(radar.land).rsplit("/", 1)[-1],
+        land,
         transaction.state("grid").get("choice"),
     )
     exclusions = sorted(
@@ -129,7 +146,7 @@ def _rebuild(
     grid = read_stored_grid(transaction, radar)
     combined = _combine(region, radar, grid, intake, days, arrivals, seconds, transaction)
     following = {str(np.datetime64(day) + DAY) for day in days}
-    checked = {day for day in following if transaction.get("totals", day)} | combined.keys()
+    checked = {day for day in days | following if transaction.get("totals", day)} | combined.keys()
     checked |= {day for day in days if transaction.get("provided", day)}
     jobs = []
     for _, group in groupby(sorted(checked), lambda day: day[:7]):

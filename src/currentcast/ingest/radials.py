@@ -38,7 +38,7 @@ def combine_days(
     result = Combined(sites=grid.sites)
     limits = radar.qc.model_dump_json(include={"radials", "sites"})
     files: list[Radials] = []
-    last = None
+    last, on_land = None, land_test(radar, grid.sites)
     for day in days:
         midnight = np.datetime64(day, "ns")
         if last != (before := str(np.datetime64(day) - DAY)):
@@ -48,9 +48,7 @@ def combine_days(
         if not files:
             continue
         result.sites = sites_of(files, result.sites)
-        checked = check_radials(
-            files, radar.qc, on_land=land_test(radar, grid.sites), earlier=earlier
-        )
+        checked = check_radials(files, radar.qc, on_land=on_land, earlier=earlier)
         dataset = to_dataset(checked).assign_attrs(limits=limits)
         mark = digest(dataset.attrs, *(array.values for array in dataset.variables.values()))
         entry = snapshot.get("radials", day) or {}

@@ -9,7 +9,7 @@ import xarray as xr
 
 from currentcast.config import Runs
 from currentcast.formats.reading import sample_runs
-from currentcast.ingest.intake import Intake, Rejected, batches
+from currentcast.ingest.intake import Intake, Rejected, batches, timing
 from currentcast.ingest.listing import InputFile
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Entry, Store, Transaction
@@ -23,6 +23,7 @@ _UNPAIRED = Rejected("holds one component only, and no file holds the other for 
 
 def take_runs(store: Store, product: Product, settings: Runs, intake: Intake) -> None:
     """Store the new and changed files of one source."""
+    store.transact(partial(intake.withdraw, product, settings))
     snapshot = store.snapshot()
     lat, lon = read_cells(snapshot)
     step = -(-lat.size // MAX_WIND_POINTS) if product == "wind" else 1
@@ -39,7 +40,7 @@ def take_runs(store: Store, product: Product, settings: Runs, intake: Intake) ->
     for batch in batches(waiting, count=max(8, 100_000 * step // lat.size), size=2e9):
         sampled = dict(zip(batch, intake.read(read, batch, seconds=seconds), strict=True))
         halves |= {file: sampled.pop(file) for file in batch if _days_of_half(sampled[file])}
-        store.transact(partial(_publish, product, intake, sampled))
+        store.transact(partial(_publish, product, settings, intake, sampled))
     if halves:
         days = {day for half in halves.values() for day in _days_of_half(half)}
         partners = [
@@ -49,7 +50,7 @@ def take_runs(store: Store, product: Product, settings: Runs, intake: Intake) ->
             and days & set((snapshot.get(intake.product, file.key) or {}).get("half", []))
         ]
         halves |= zip(partners, intake.read(read, partners, seconds=0), strict=True)
-        store.transact(partial(_publish, product, intake, halves))
+        store.transact(partial(_publish, product, settings, intake, halves))
 
 
 def _days_of_half(result: xr.Dataset | Rejected) -> list[str]:
@@ -58,18 +59,21 @@ def _days_of_half(result: xr.Dataset | Rejected) -> list[str]:
     return np.unique(row_keys("wind", result)).tolist()
 
 
-def _publish(product: Product, intake: Intake, sampled: Sampled, transaction: Transaction) -> None:
+def _publish(
+    product: Product, settings: Runs, intake: Intake, sampled: Sampled, transaction: Transaction
+) -> None:
     oldest_first = sorted(sampled, key=lambda file: (file.modified, file.name))
     pieces = {
         file: piece for file in oldest_first if isinstance(piece := sampled[file], xr.Dataset)
     }
     runs = _whole(list(pieces.values())) if pieces else None
     for file, result in sampled.items():
+        facts = timing(settings, row_keys(product, pieces[file])) if file in pieces else {}
         if (days := _days_of_half(result)) and runs is not None:
             paired = _identities(pieces[file]).isin(_identities(runs)).any()
-            intake.record(transaction, file, result if paired else _UNPAIRED, half=days)
+            intake.record(transaction, file, result if paired else _UNPAIRED, half=days, **facts)
         else:
-            intake.record(transaction, file, result)
+            intake.record(transaction, file, result, **facts)
     if runs is None or not runs.sizes["record"]:
         return
     if product == "wind":
