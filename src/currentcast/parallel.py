@@ -40,7 +40,9 @@ def scheduler(settings: Dask, *, seconds: float) -> Iterator[dict[str, Any]]:
         # Unlike multiprocessing, loky does not run the user's script again in each worker.
         from loky import get_reusable_executor
 
-        pool = get_reusable_executor(workers, timeout=30, env=_ONE_THREAD, initializer=_with_parent)
+        # Left alone, loky takes the cache of partitions for a leak and restarts the worker.
+        env = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1500000000"}
+        pool = get_reusable_executor(workers, timeout=30, env=env, initializer=_with_parent)
         yield {"scheduler": pool}
 
 

@@ -22,7 +22,7 @@ from currentcast.store.manifest import Snapshot, Store, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day as day_of
 
-SECONDS_A_FILE = 0.004
+SECONDS_A_FILE = 0.002
 # A commit covers this much work, which bounds the memory and what a kill can undo.
 BATCH_DAYS, BATCH_VALUES = 64, 12_000_000
 JOB_DAYS = 8
