@@ -9,10 +9,12 @@ import xarray as xr
 
 from currentcast.errors import NotEnoughData
 from currentcast.moment import Moment, to_hour
+from currentcast.pipeline.audit import provenance
 from currentcast.pipeline.hindcasting import issue_times
 from currentcast.pipeline.known import forecast_from, load_model
 from currentcast.store.manifest import Entry, Transaction
 from currentcast.store.registry import CURRENTS
+from currentcast.store.revisions import Recorder, keep
 from currentcast.store.series import day, hour, publish_series
 from currentcast.tasks.stage import stage, tell
 
@@ -52,13 +54,11 @@ def issue_forecasts(moment: Moment, issue_times: np.ndarray, transaction: Transa
         raise NotEnoughData(
             f"no model was trained on data up to {first}:00; run `currentcast {hint}`"
         )
-    inputs = moment.inputs.snapshot() if moment.replay else transaction
+    inputs = Recorder(moment.inputs.snapshot() if moment.replay else transaction)
     issued = forecast_from(moment, inputs, load_model(transaction.store, champion), issue_times)
-    issued.attrs |= {
-        "region": moment.region.name,
-        "model": champion["id"],
-        "simulated": int(moment.region.simulated),
-    }
+    issued.attrs |= provenance(moment, champion, inputs.revisions)
+    if not moment.replay:
+        keep(transaction, inputs.revisions)
     publish_series(transaction, "forecast", issued, partial(_describe, moment.live))
 
 

@@ -42,8 +42,11 @@ def at(day, hour=0):
     return (START + pd.Timedelta(days=day, hours=hour)).isoformat()
 
 
-def mooring(days, seed=0):
-    """Hourly times, currents and wind (complex): a mean flow, a tide, wind drift and eddies."""
+def mooring(days, seed=0, spell=(0, 0, 1)):
+    """Hourly times, currents and wind (complex): a mean flow, a tide, wind drift and eddies.
+
+    `spell` is the first day, the last and the scale of a storm or a calm.
+    """
     rng = np.random.default_rng(seed)
     hours = np.arange(days * 24)
 
@@ -52,10 +55,11 @@ def mooring(days, seed=0):
         noise = rng.normal(size=(hours.size, 2)) @ [1, 1j]
         return lfilter([np.sqrt(1 - keep**2)], [1, -keep], noise)
 
-    wind = 5 * red(30)
+    weather = np.where((hours // 24 >= spell[0]) & (hours // 24 < spell[1]), spell[2], 1)
+    wind = 5 * red(30) * weather
     drift = lfilter([0.25], [1, -0.75], 0.02 * np.exp(-0.5j) * wind)
     tide = 0.15 * np.cos(2 * np.pi * hours / 12.4206)
-    current = 0.1 + tide + drift + 0.04 * red(40) + 0.01 * red(0.1)
+    current = 0.1 + tide + drift + 0.04 * red(40) * weather + 0.01 * red(0.1)
     return START + pd.to_timedelta(hours, "h"), current, wind
 
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from currentcast.config import Region, Runs, load_region
+from currentcast.config import Region, load_region
 from currentcast.section import naive_utc
 from currentcast.store.manifest import Store
 
@@ -46,10 +45,13 @@ class Moment:
         """Holds the models, forecasts, scores and alerts."""
         return self.inputs.replay if self.replay else self.inputs
 
-    def delay_hours(self, source: Runs | None) -> float:
-        """How long after its reference time a run counts as known."""
-        return 0 if self.live or source is None else source.available_after_hours
+    @property
+    def delays(self) -> dict[str, float]:
+        """For `wind` and `roms`, if set: the hours after its reference time that a run is known."""
+        sources = {"wind": self.region.wind, "roms": self.region.roms}
+        return {n: 0 if self.live else s.available_after_hours for n, s in sources.items() if s}
 
-    def issued_by(self, source: Runs | None) -> Any:
-        """The reference time of the last run that can be known."""
-        return self.at - np.timedelta64(round(3600 * self.delay_hours(source)), "s")
+
+def issued_by(at: np.datetime64, delay_hours: float) -> np.datetime64:
+    """The reference time of the last run that can be known at a time."""
+    return at - np.timedelta64(round(3600 * delay_hours), "s")

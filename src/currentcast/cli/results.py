@@ -95,3 +95,23 @@ def report(
     for name, content in build_site(moment.region, moment.outputs, moment.at).items():
         write_atomically(f"{to}/{name}", content)
     print(f"wrote {redact(to)}/index.html")
+
+
+@app.command()
+def audit(
+    region: RegionFile,
+    issue: Annotated[datetime | None, time_option("--issue", "Default: the latest.")] = None,
+) -> None:
+    """Recompute a forecast from its recorded model and inputs; exit 1 if it differs."""
+    from currentcast.moment import Moment
+    from currentcast.pipeline.audit import TOLERANCE, audit
+
+    moment = Moment.of(region, issue)
+    result = audit(moment.outputs.snapshot(), moment.key if issue else None)
+    print(f"forecast of {result.issue}:00 UTC")
+    for name in ("model", "code_version", "settings"):
+        print(f"  {name}: {result.recorded[name]}")
+    print(f"  inputs revised since: {', '.join(result.revised) or 'none'}")
+    same = result.difference <= TOLERANCE
+    print(f"{'reproduced' if same else 'DIFFERS'}: greatest difference {result.difference:.1e} m/s")
+    raise typer.Exit(0 if same else 1)

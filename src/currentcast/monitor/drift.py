@@ -16,7 +16,9 @@ WINDOW_DAYS = 7
 USUAL_DAYS, LEAST_USUAL_DAYS = 50, 10
 # In log-likelihood. A day counts for at most MOST_A_DAY, so that no event of two days can fire.
 LIMIT, MOST_A_DAY = 7.5, 3.0
-SOUGHT_SIGMAS = 5.0  # where signs are very steady, a shift this large is drift short of a reversal
+# Where signs are steady, a shift this large is drift short of a reversal; but they must at least
+# have vanished, since a storm also drowns a little of them.
+SOUGHT_SIGMAS = 5.0
 RECOVERED_DAYS = 3
 Signs = Mapping[str, float]
 Days = Mapping[str, Signs]  # oldest first
@@ -96,7 +98,7 @@ def _weigh(cause: str, usual: Days, recent: Days) -> Evidence | None:
     sigmas = scores.mean() / (scatter.std() + 1e-12)
     carried = np.clip(scatter[1:] @ scatter[:-1] / (scatter @ scatter + 1e-12), 0, 0.6)
     # Against persistence only a real loss counts, since a steady spell favours it.
-    shift = 2 * sigmas if cause == "baseline" else min(2 * sigmas, SOUGHT_SIGMAS)
+    shift = 2 * sigmas if cause == "baseline" else np.clip(SOUGHT_SIGMAS, sigmas, 2 * sigmas)
     daily = (1 - carried) * shift * ((1 - share) * sigmas - shift / 2)
     daily = np.where(np.isfinite(now).any(axis=1), daily, 0)
     return Evidence(cause, list(recent), np.clip(daily, -2 * MOST_A_DAY, MOST_A_DAY), share)

@@ -85,7 +85,7 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
         model = load_model(transaction.store, entry)
         for spell in np.split(dates, np.flatnonzero(np.diff(dates).astype(int) > 10) + 1):
             start, end = spell[0] - LEADS * HOUR, spell[-1] + 23 * HOUR
-            known = read_known(moment.moved(end), inputs, start, end, roms=False)
+            known = read_known(inputs, start, end, moment.moved(end).delays, roms=False)
             days |= signs_of(spell, model, **known)
     for day in stale:
         evidence = strongest({d: signs for d, signs in days.items() if d <= day}, alert)

@@ -1,6 +1,6 @@
 """Train and forecast on what the store knew at a time, and on nothing later."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import xarray as xr
 from currentcast.forecast.issuing import HISTORY_HOURS, issue
 from currentcast.forecast.model import Model
 from currentcast.forecast.training import train
-from currentcast.moment import Moment
+from currentcast.moment import Moment, issued_by
 from currentcast.store.history import HOUR, read_runs, read_totals
 from currentcast.store.manifest import Entry, Snapshot, Store
 from currentcast.store.partitions import read_partition
@@ -27,9 +27,9 @@ def train_on(moment: Moment, inputs: Snapshot, totals: xr.Dataset) -> Model:
     """Train on these totals, with the wind that had arrived by their last hour."""
     region = moment.region
     start, end = totals["time"].values[[0, -1]]
-    then, wind = moment.moved(end), None
+    delay, wind = moment.moved(end).delays.get("wind", 0), None
     if region.wind:
-        known = then.issued_by(region.wind)
+        known = issued_by(end, delay)
         wind = read_runs(inputs, "wind", start, end, issued_by=known, thin_before=end - WHOLE_RUNS)
     if wind is not None:
         wind = wind.isel(
@@ -40,28 +40,33 @@ def train_on(moment: Moment, inputs: Snapshot, totals: xr.Dataset) -> Model:
         wind,
         shape=region.som.shape,
         seed=region.som.seed,
-        available_after_hours=then.delay_hours(region.wind),
+        available_after_hours=delay,
     )
 
 
 def read_known(
-    moment: Moment, inputs: Snapshot, first: np.datetime64, last: np.datetime64, *, roms: bool
+    inputs: Snapshot,
+    first: np.datetime64,
+    last: np.datetime64,
+    delays: Mapping[str, float],
+    *,
+    roms: bool = True,
 ) -> dict[str, Any]:
-    """The arguments of `issue` for issue times from `first` to `last`."""
+    """The arguments of `issue` for issue times from `first` to `last`. See `Moment.delays`."""
     start = first - HISTORY_HOURS * HOUR
 
     def runs(product: str, since: np.datetime64) -> xr.Dataset | None:
-        if (source := getattr(moment.region, product)) is None:
+        if product not in delays:
             return None
-        known = moment.issued_by(source)
+        known = issued_by(last, delays[product])
         return read_runs(inputs, product, since, last + LEADS * HOUR, issued_by=known)
 
     return {
         "totals": read_totals(inputs, start, last),
         "wind": runs("wind", start),
         "roms": runs("roms", first) if roms else None,
-        "wind_after_hours": moment.delay_hours(moment.region.wind),
-        "roms_after_hours": moment.delay_hours(moment.region.roms),
+        "wind_after_hours": delays.get("wind", 0),
+        "roms_after_hours": delays.get("roms", 0),
     }
 
 
@@ -73,5 +78,5 @@ def forecast_from(
     methods: Sequence[str] | None = None,
 ) -> xr.Dataset:
     """Forecasts for issue times up to the moment's, each from what was known at its own."""
-    known = read_known(moment, inputs, issue_times[0], issue_times[-1], roms=methods is None)
+    known = read_known(inputs, issue_times[0], issue_times[-1], moment.delays, roms=methods is None)
     return issue(model, issue_times=issue_times.astype("M8[ns]"), methods=methods, **known)

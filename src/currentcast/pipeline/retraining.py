@@ -166,7 +166,13 @@ def _decide(
 ) -> Entry:
     region, at = moment.region, moment.key
     settings = region.som.model_dump(mode="json") | region.training.model_dump()
-    facts = model.summary | facts | {"settings": settings, "trial_rmse": verdict.rmse}
+    # An entry's `end` is the last hour that the model could have seen, with or without a vector.
+    facts = (
+        model.summary
+        | {"last_vector": model.summary["end"]}
+        | facts
+        | {"settings": settings, "trial_rmse": verdict.rmse}
+    )
     model_id = CURRENTS.add(transaction, at, model.to_dataset(), **facts)
     promote, reason = verdict.promote, verdict.reason
     if promote and CURRENTS.champion(transaction, at) != champion:

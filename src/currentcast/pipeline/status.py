@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from currentcast.moment import Moment
+from currentcast.moment import Moment, issued_by
 from currentcast.monitor.findings import Finding
 from currentcast.monitor.freshness import Newest, check_freshness
 from currentcast.pipeline.wave_status import newest_estimate, wave_findings
@@ -18,17 +18,16 @@ SKILL_DAYS = np.timedelta64(7, "D")
 
 
 def find_newest(moment: Moment, inputs: Snapshot, outputs: Snapshot) -> Newest:
-    region, at = moment.region, moment.key
+    at = moment.key
     sites: dict[str, str] = {}
     for day, entry in inputs.entries("totals", str(moment.at - SITE_MEMORY)[:10], at[:10]).items():
         for site, health in entry.get("sites", {}).items():
             if hour := last_hour(health["hours"], day, at):
                 sites[site] = hour
     runs = {}
-    for product, source in (("wind", region.wind), ("roms", region.roms)):
-        if source is not None:
-            known = str(np.datetime64(moment.issued_by(source), "h"))
-            runs[product] = _newest_run(inputs, product, known, at)
+    for product, delay in moment.delays.items():
+        known = str(np.datetime64(issued_by(moment.at, delay), "h"))
+        runs[product] = _newest_run(inputs, product, known, at)
     forecast = outputs.latest("forecast", at)
     return Newest(
         radar=newest_totals(inputs, at),

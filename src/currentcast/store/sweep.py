@@ -5,6 +5,7 @@ from collections import Counter
 from functools import partial
 
 from currentcast.store.manifest import MAX_TRANSACTION_HOURS, Snapshot, Store, Transaction
+from currentcast.store.revisions import KEPT, kept_key
 from currentcast.store.series import read_series, write_series
 
 GRACE_HOURS = 2 * MAX_TRANSACTION_HOURS
@@ -86,4 +87,6 @@ def _compact(product: str, month: str, transaction: Transaction) -> bool:
     assert rows is not None
     for key, written in write_series(transaction, product, rows, force=True).items():
         transaction.put(product, key, alone[key] | {"path": written["path"], "packed": True})
+        if kept := transaction.get(KEPT, name := kept_key(product, key, alone[key]["digest"])):
+            transaction.put(KEPT, name, kept | {"path": written["path"]})
     return True
