@@ -1,7 +1,10 @@
 """The site of regions unlike the demo's."""
 
 import json
+import re
 import shutil
+import zlib
+from base64 import b64decode
 
 import numpy as np
 import pandas as pd
@@ -48,6 +51,23 @@ def test_one_cell_without_wind(moored, visit):
     assert "cm/s" in pages["index"].locator("#reading").inner_text()
     assert "hybrid" in pages["skill"].locator("tbody:visible").inner_text()
     assert pages["patterns"].locator("#unit option").count() == 20
+    assert pages["patterns"].locator(".path li").first.inner_text().startswith("+1 h: unit")
+
+
+def test_an_outage_counts_but_not_the_hours_before_the_record(tmp_path):
+    times, current, _ = mooring(40)
+    current[:20] = current[8 * 24 : 13 * 24] = np.nan
+    region = write_mooring(tmp_path, times, current)
+    cli("ingest", region)
+
+    def hours_shown(day):
+        html = report(region, at(day, 23))["radar"].read_text()
+        strips = json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
+        counts = np.frombuffer(zlib.decompress(b64decode(strips["values"]["packed"])), "<i2")
+        return counts.size, (counts == 0).sum()
+
+    assert hours_shown(1) == (28, 0)
+    assert hours_shown(39) == (30 * 24, 3 * 24)
 
 
 def test_years_later_the_last_forecast_is_shown_as_stale(moored, visit):

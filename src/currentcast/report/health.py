@@ -31,8 +31,8 @@ def health(status: dict[str, Any], *, wind: bool) -> Spec:
     if sites := status["sites"]:
         troubled = sorted({alert["subject"] for alert in status["alerts"]} & sites.keys())
         note = f"look at {', '.join(troubled[:6])}" if troubled else "no alert"
-        value = f"{len(sites) - len(troubled)} of {len(sites)} well"
-        tiles.append(_tile("Radar sites", value, note, "bad" if troubled else "good"))
+        value = f"{len(sites) - len(troubled)} of {len(sites)}"
+        tiles.append(_tile("Sites well", value, note, "bad" if troubled else "good"))
     stale = "forecast-stale" in kinds
     if status["basis"] and not stale:
         tiles.append(_fallback(status["basis"], wind))

@@ -4,9 +4,11 @@ from itertools import groupby
 
 import numpy as np
 import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from currentcast.forecast.model import Model
+from currentcast.formats.export_cf import one_forecast
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, numbers, pack
 from currentcast.report.geography import Geography
@@ -15,12 +17,13 @@ from currentcast.verify import measures
 MAP_VALUES = 40_000  # units times cells, for each field
 TILE_ARROWS = 90
 SHEET_ARROWS = 4000
+LEAST_GAP = 0.05  # between arrows, in tile widths
 
 
 def patterns_view(
-    model: Model, geography: Geography, sums: xr.Dataset | None, units_ahead: NDArray | None
+    model: Model, geography: Geography, sums: xr.Dataset | None, issued: xr.Dataset | None
 ) -> Spec:
-    """`sums` and `units_ahead`, the unit forecast for each lead, must come from this model."""
+    """`sums` and `issued`, the latest forecast, must come from this model."""
     atlas = model.atlas()
     units = atlas.sizes["unit"]
     known = np.isfinite(atlas["u"].values).all(axis=0)
@@ -28,7 +31,10 @@ def patterns_view(
     u, v = (CM * atlas[name].values[:, cells] for name in "uv")
     speeds = charts.scale("lines", "Speed (cm/s)", np.hypot(u, v))
     frequency = 100 * atlas["frequency"].values
-    path = _path(units_ahead)
+    by_wind = issued is not None and bool((issued["unit"] >= 0).any())
+    path = []
+    if issued is not None:
+        path = _path(issued["unit"].values[0] if by_wind else _nearest(issued, cells, u, v))
     chart = {
         "shape": list(atlas.attrs["shape"]),
         "geo": geography.spec(cells, every),
@@ -53,14 +59,25 @@ def patterns_view(
     return {
         "chart": chart,
         "labels": labels,
+        "by_wind": by_wind,
         "correlation": model.summary["pattern_correlation"] if known.sum() > 1 else None,
         "by_unit": [] if sums is None else _by_unit(sums),
     }
 
 
-def _path(units_ahead: NDArray | None) -> list[Spec]:
+def _nearest(issued: xr.Dataset, cells: NDArray[np.intp], u: NDArray, v: NDArray) -> NDArray:
+    """The pattern most like the forecast at each lead, once a 25 h mean has removed its tides."""
+    forecast = one_forecast(issued).isel(cell=cells)
+    current = CM * (forecast["u"].values + 1j * forecast["v"].values)
+    means = np.pad(
+        sliding_window_view(current, 25, axis=0).mean(axis=-1), ((12, 12), (0, 0)), "edge"
+    )
+    return np.nansum(np.abs(means[:, None] - (u + 1j * v)) ** 2, axis=-1).argmin(axis=1)
+
+
+def _path(units_ahead: NDArray) -> list[Spec]:
     stays, lead = [], 1
-    for unit, hours in groupby([] if units_ahead is None else units_ahead.tolist()):
+    for unit, hours in groupby(units_ahead.tolist()):
         first, lead = lead, lead + len(list(hours))
         if unit >= 0:
             stays.append({"unit": unit, "first": first, "last": lead - 1})
@@ -73,12 +90,14 @@ def _tile_layout(geography: Geography, cells: NDArray[np.intp], most: int) -> Sp
     points = np.array([geography.lon[chosen] * geography.cosine, -geography.lat[chosen]])
     points -= (points.min(axis=1, keepdims=True) + points.max(axis=1, keepdims=True)) / 2
     points /= max((np.ptp(points, axis=1) / [0.8, 0.66]).max(), 1e-9)
+    spaced = np.unique(points // LEAST_GAP, axis=1, return_index=True)[1]  # a narrow region
+    chosen, points = chosen[spaced], points[:, spaced]
     apart = np.hypot(*(points[:, :, None] - points[:, None])) + np.eye(chosen.size)
     return {
         "cell": np.searchsorted(cells, chosen).tolist(),
         "x": numbers(0.5 + points[0], 3),
         "y": numbers(0.56 + points[1], 3),
-        "gap": float(np.clip(np.median(apart.min(axis=1)), 0.03, 0.4)),
+        "gap": float(np.clip(np.median(apart.min(axis=1)), LEAST_GAP, 0.4)),
     }
 
 

@@ -20,8 +20,7 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
     """`days` are the manifest's entries of `totals`, and `recent` the last days' vectors."""
     end = recent["time"].values[-1].astype("M8[h]")
     month = {day: entry for day, entry in days.items() if day > str(end - 24 * RECENT_DAYS)[:10]}
-    start = np.datetime64(min(month), "h")
-    hours = int((end - start).astype(int)) + 1
+    start = (end - 24 * (RECENT_DAYS - 1)).astype("M8[D]").astype("M8[h]")
     sites = sorted({site for entry in month.values() for site in entry.get("sites", {})})
     counts = np.zeros((max(len(sites), 1), 24 * (RECENT_DAYS + 1)))
     for day, entry in month.items():
@@ -30,29 +29,30 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
             counts[sites.index(site), offset + np.array(health["hours"], int)] = health["count"]
         if not sites and entry["hours"]:
             counts[0, offset + np.array(entry["hours"])] = entry["good"] / len(entry["hours"])
-    counts = counts[:, :hours]
+    first = min(max(start, first_hour(days)), end)
+    counts = counts[:, int((first - start).astype(int)) : int((end - start).astype(int)) + 1]
     failed = sum((Counter(entry["failed"]) for entry in month.values()), Counter())
     seen, good = (sum(entry[name] for entry in month.values()) for name in ("seen", "good"))
     covered = 100 * recent["u"].notnull().mean("time").values
     label = "Good radials an hour" if sites else "Good vectors an hour"
     return {
-        "days": -(-hours // 24),
+        "period": _period(counts.shape[1]),
         "strips": {
             "kind": "strips",
             "names": sites or ["currents"],
             "values": charts.pack(counts, max(counts.max(), 1) / 30_000),
-            "start": charts.milliseconds(start),
+            "start": charts.milliseconds(first),
             "scale": charts.scale("share", label, counts),
         },
         "sites": [
             _site_row(site, month, float((up > 0).mean()), str(end))
             for site, up in zip(sites, counts, strict=False)
         ],
-        "map_days": -(-recent.sizes["time"] // 24),
+        "map_period": _period(recent.sizes["time"]),
         "map": charts.layered_map(
             geography.spec(),
             {"coverage": covered},
-            charts.scale("share", "Hours with a good vector (%)", covered, high=100),
+            charts.scale("sea", "Hours with a good vector (%)", covered, high=100),
         ),
         "history": _history(days, end),
         "seen": f"{seen:,}",
@@ -62,6 +62,17 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
             for test, count in failed.most_common()
         ],
     }
+
+
+def first_hour(days: Days) -> np.datetime64:
+    """When the record begins. The hours before it are no outage."""
+    entry = days[min(days)]
+    heard = [hour for health in entry.get("sites", {}).values() for hour in health["hours"]]
+    return np.datetime64(min(days), "h") + min([*entry["hours"], *heard], default=0)
+
+
+def _period(hours: int) -> str:
+    return f"{hours} h" if hours < 48 else f"{round(hours / 24)} days"
 
 
 def _site_row(site: str, month: Days, share: float, end: str) -> list[str]:
@@ -94,8 +105,10 @@ def _history(days: Days, end: np.datetime64) -> Spec | None:
     good, removed = np.zeros((2, every_day.size))
     for index, day in enumerate(every_day):
         if entry := days.get(str(day)):
-            hours = min(24, int((end - day).astype(int)) + 1)
-            share = 100 / (entry["cells"] * max([hours, *(hour + 1 for hour in entry["hours"])]))
+            so_far = min(24, int((end - day).astype(int)) + 1)
+            hours = max([so_far, *(hour + 1 for hour in entry["hours"])])
+            hours -= int((first_hour(days) - day).astype(int)) if index == 0 else 0
+            share = 100 / (entry["cells"] * max(hours, 1))
             good[index] = share * entry["good"]
             removed[index] = share * (entry["seen"] - entry["good"])
     noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))

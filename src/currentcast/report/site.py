@@ -19,7 +19,7 @@ from currentcast.report.health import health
 from currentcast.report.models import decisions, models_view
 from currentcast.report.pages import render
 from currentcast.report.patterns import patterns_view
-from currentcast.report.radar import radar_view
+from currentcast.report.radar import first_hour, radar_view
 from currentcast.report.waves import waves_view
 from currentcast.store.history import HOUR, read_cells, read_totals
 from currentcast.store.manifest import Store
@@ -160,8 +160,7 @@ class _Sources:
         model = Model.from_dataset(read_partition(self.outputs.store, entry["path"]))
         # A unit's number means nothing in another model's map.
         scored = self.sums is not None and self.sums.attrs["model"] == entry["id"]
-        ahead = None if self.issued is None else self.issued["unit"].values[0]
-        view = patterns_view(model, self.geography, self.sums if scored else None, ahead)
+        view = patterns_view(model, self.geography, self.sums if scored else None, self.issued)
         return view | {"model": entry["id"]}
 
     def radar(self) -> Spec | None:
@@ -171,7 +170,7 @@ class _Sources:
         # After a long silence, show the days that led up to it.
         end = min(self.moment.at, np.datetime64(newest["day"], "h") + 47 * HOUR)
         days = self.inputs.entries("totals", day(end - CHART_DAYS), day(end))
-        start = max(end - (COVERAGE_HOURS - 1) * HOUR, np.datetime64(min(days), "h"))
+        start = max(end - (COVERAGE_HOURS - 1) * HOUR, min(first_hour(days), end))
         return radar_view(days, read_totals(self.inputs, start, end), self.geography)
 
     def waves(self) -> Spec | None:

@@ -19,6 +19,7 @@ _SAMPLES = {
     "covered": "cells with 60% coverage",
 }
 _OVER_TIME = ("hybrid", "som", "persistence")  # more lines at first would hide one another
+_WITH_ROMS = ", where ROMS has a value"
 # Heading, measure, format, factor.
 _COLUMNS = (
     ("RMSE (cm/s)", "rmse", ".1f", CM),
@@ -132,14 +133,15 @@ def _error_map(sums: xr.Dataset, geography: Geography) -> Spec:
     errors = CM * measures.rmse(sums["by_cell"].sel(filter="unfiltered"))["rmse"]
     layers = {
         name + suffix: values
-        for sample, suffix in (("all", ""), ("with-roms", ", where ROMS has a value"))
+        for sample, suffix in (("all", ""), ("with-roms", _WITH_ROMS))
         for name, values in zip(
             errors["forecaster"].values, errors.sel(cell_sample=sample).values, strict=True
         )
         if np.isfinite(values).any() and (not suffix or name in ("hybrid", "som", "roms"))
     }
-    colours = charts.scale("error", RMSE, list(layers.values()))
-    pair = [f"{name}, where ROMS has a value" for name in ("hybrid", "roms")]
+    pair = [name + _WITH_ROMS for name in ("hybrid", "roms")]
     pair = pair if pair[1] in layers else ["hybrid", "persistence"]
     shown = [index for index, name in enumerate(layers) if name in pair]
+    every = np.array(list(layers.values()))
+    colours = charts.scale("error", RMSE, every, charts.scale("", "", every[shown])["high"])
     return charts.layered_map(geography.spec(slice(sums.sizes["cell"])), layers, colours, shown)

@@ -28,6 +28,7 @@ class CellMap {
   /** `geo` comes from `Geography.spec`, and `scale` from `charts.scale`. */
   constructor(host, geo, scale, size = "") {
     Object.assign(this, { geo, scale, vectors: null });
+    this.middle = { lat: geo.lat[geo.lat.length >> 1], lon: geo.lon[geo.lon.length >> 1] };
     this.plot = element("div", host, `plot map ${size}`);
     const small = size === "short";
     const [x_range, y_range] = [new Bokeh.Range1d(), new Bokeh.Range1d()];
@@ -68,10 +69,11 @@ class CellMap {
 
   addStations(stations, named) {
     const source = table(stations);
-    const look = { marker: "triangle", size: 13, fill_color: "#d55e00", line_color: "white" };
+    const many = stations.name.length > 16;
+    const look = { marker: "triangle", size: many ? 8 : 13, fill_color: "#d55e00", line_color: "white" };
     const marks = this.figure.scatter(field("lon"), field("lat"), { source, ...look });
     hover(this.figure, [marks], "@name");
-    if (!named || stations.name.length > 16) return;
+    if (!named || many) return;
     this.figure.text(field("lon"), field("lat"), field("name"), {
       ...{ source, y_offset: -9, text_align: "center", text_color: INK, text_font: { value: FONT } },
       ...{ text_font_size: "11px", text_font_style: "bold", background_fill_color: "#ffffffb0", padding: 1 },
@@ -122,17 +124,20 @@ class CellMap {
     const pixel = (y_range.end - y_range.start) / this.view.frame.bbox.height;
     const every = scattered ? 1 : Math.max(1, Math.round((ARROW_GAP_PX * pixel) / cell[1]));
     const length = scattered ? 110 * pixel : Math.min(1.25 * every * cell[1], 70 * pixel);
-    const taken = new Set();
-    const arrows = [];
+    // In each block of `every` × `every` cells, the one nearest its middle gets the arrow.
+    const chosen = new Map();
     for (let i = 0; i < lat.length; i++) {
       const inside = lon[i] > x_range.start && lon[i] < x_range.end;
       if (!inside || lat[i] < y_range.start || lat[i] > y_range.end || isNaN(u[i])) continue;
-      if (every > 1) {
-        const row = Math.round((lat[i] - lat[0]) / cell[1]);
-        const column = Math.round((lon[i] - lon[0]) / cell[0]);
-        if (row % every || column % every || taken.has(row * 1e6 + column)) continue;
-        taken.add(row * 1e6 + column);
-      }
+      const row = ((lat[i] - this.middle.lat) / cell[1] + 0.25) / every;
+      const column = ((lon[i] - this.middle.lon) / cell[0] + 0.25) / every;
+      const block = every > 1 ? Math.round(row) * 1e6 + Math.round(column) : i;
+      const off = Math.hypot(row - Math.round(row), column - Math.round(column));
+      if (!(chosen.get(block)?.off <= off)) chosen.set(block, { i, off });
+    }
+    const arrows = [];
+    for (const { i, off } of chosen.values()) {
+      if (every > 1 && off > 0.45) continue; // it would crowd the next block's
       // By the square root, so that weak currents still show their direction.
       const speed = Math.hypot(u[i], v[i]) || 1;
       const factor = (length * Math.sqrt(Math.min(speed / full, 1.2))) / speed;
