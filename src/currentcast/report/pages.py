@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.metadata import distribution, version
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -58,7 +59,7 @@ def _templates() -> Environment:
 @cache
 def _assets() -> dict[str, bytes]:
     """Our scripts, and BokehJS out of its Python package, which is too slow to import for this."""
-    bokeh = distribution("bokeh").locate_file("bokeh/server/static/js")
+    bokeh = Path(str(distribution("bokeh").locate_file("bokeh/server/static/js")))
     sources = files(__package__).joinpath("static").iterdir()
     library = {name: (bokeh / name).read_bytes() for name in ("bokeh.min.js", "bokeh-api.min.js")}
     own = {source.name: source.read_bytes() for source in sources}

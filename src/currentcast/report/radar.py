@@ -31,7 +31,7 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
             counts[0, offset + np.array(entry["hours"])] = entry["good"] / len(entry["hours"])
     first = min(max(start, first_hour(days)), end)
     counts = counts[:, int((first - start).astype(int)) : int((end - start).astype(int)) + 1]
-    failed = sum((Counter(entry["failed"]) for entry in month.values()), Counter())
+    failed: Counter[str] = sum((Counter(entry["failed"]) for entry in month.values()), Counter())
     seen, good = (sum(entry[name] for entry in month.values()) for name in ("seen", "good"))
     covered = 100 * recent["u"].notnull().mean("time").values
     label = "Good radials an hour" if sites else "Good vectors an hour"

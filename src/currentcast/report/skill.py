@@ -110,7 +110,7 @@ def _view(title: str, overall: xr.Dataset, by_lead: xr.DataArray) -> Spec:
     columns = [column for column in _COLUMNS if np.isfinite(scores[column[1]]).any()]
     rows = []
     for index in scored[np.argsort(scores["rmse"][scored], kind="stable")]:
-        cells = [figure(scores[measure][index], *form) for _, measure, *form in columns]
+        cells = [figure(scores[name][index], form, factor) for _, name, form, factor in columns]
         excess, low, high = (
             figure(scores[f"excess{end}"][index], "+.1f", CM) for end in ("", "_low", "_high")
         )
