@@ -1,13 +1,18 @@
 """`inspect` and `init`."""
 
 import json
+import re
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from regions import cli, exported
 from samples import SITES, TIME, grib, gridded, lluv, radial_columns, roms, vectors, write
+
+from currentcast.formats.options import ReadOptions
+from currentcast.radar.limits import RadialLimits, TotalLimits
 
 
 def test_inspect_counts_flagged_values_and_writes_them_all(tmp_path):
@@ -88,3 +93,16 @@ def test_init_writes_nothing_without_a_usable_file(tmp_path, name, cause):
     write(tmp_path / "a.ruv", lluv(radial_columns())[:900])
     assert cause in cli("init", tmp_path, tmp_path / name, code=1).output
     assert not (tmp_path / "region.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("page", "section"),
+    [("formats", ReadOptions), ("quality-control", RadialLimits), ("quality-control", TotalLimits)],
+)
+def test_the_docs_give_every_setting_and_its_default(page, section):
+    text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
+    for name, field in section.model_fields.items():
+        stated = re.findall(rf"`{name}` (?:under )?([\d.]*\d|true)?", text)
+        assert stated, name
+        if field.default is not None:
+            assert field.default in [json.loads(value) for value in stated if value], name

@@ -48,6 +48,34 @@ def test_speed_units(through, unit, size):
     np.testing.assert_allclose(vectors(through(gridded("uv", FLOW * size, units=unit))), FLOW, 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("east", "north", "kind"),
+    [
+        ("Zonal Current", "Meridional Current", "totals"),
+        ("10 metre U wind component", "10 metre V wind component", "wind"),
+    ],
+)
+def test_long_names_and_units_serve_where_names_do_not(through, east, north, kind):
+    dataset = gridded("ab", FLOW).rename(time="t1", lat="j", lon="i")
+    dataset["a"].attrs["long_name"], dataset["b"].attrs["long_name"] = east, north
+    dataset["j"].attrs["units"], dataset["i"].attrs["units"] = "degrees_north", "degrees_east"
+    result = through(dataset)
+    assert (result.attrs["kind"], result["time"].values[0], result["lat"][0]) == (kind, TIME, 39)
+    np.testing.assert_allclose(vectors(result), FLOW, 1e-6)
+
+
+def test_a_mesh_with_sigma_layers(tmp_path):
+    lat, lon = np.random.default_rng(0).uniform(39, 41, (2, 200))
+    layers = np.array([0, 1])[:, None]
+    dims = ("time", "siglay", "nele")
+    dataset = xr.Dataset(
+        {"u": (dims, [layers * (lat - 40)]), "v": (dims, [layers * (lon - 40)])},
+        {"time": hours(1), "latc": ("nele", lat), "lonc": ("nele", lon)},
+    ).assign_coords(siglay=(("siglay", "node"), [[-0.75] * 3, [-0.25] * 3]))
+    model = sample_runs(write(tmp_path / "a.nc", dataset), [40.3], [39.8], "model")
+    np.testing.assert_allclose(vectors(model), 0.3 - 0.2j, atol=1e-3)
+
+
 def test_unknown_names_ask_for_the_setting(through):
     with pytest.raises(InputError, match="variables"):
         through(gridded("ab", FLOW))
@@ -159,13 +187,14 @@ def lambert_turn(lon):
         (("x_wind_10m", "y_wind_10m"), ("x_wind", "y_wind"), True),
         (("u10", "v10"), ("eastward_wind", "northward_wind"), False),
         (("u", "v"), ("x_sea_water_velocity", "y_sea_water_velocity"), True),
+        (("u", "v"), ("", ""), True),
     ],
 )
 def test_a_lambert_grid_is_rotated_exactly_once(through, positions, names, standard, turned):
     x, y = 2e6 + 3000.0 * np.arange(5), 3000.0 * np.arange(4)
     dataset = gridded(names, FLOW, lat=y, lon=x, grid_mapping="crs").rename(lat="y", lon="x")
     for name, standard_name in zip(names, standard, strict=True):
-        dataset[name].attrs["standard_name"] = standard_name
+        dataset[name].attrs |= {"standard_name": standard_name, "long_name": f"{name}-momentum"}
     if positions == "listed":
         lon, lat = pyproj.Proj(LAMBERT)(*np.meshgrid(x, y), inverse=True)
         dataset = dataset.assign(latitude=(("y", "x"), lat), longitude=(("y", "x"), lon))

@@ -1,7 +1,9 @@
+import gzip
 import json
 import shutil
 from itertools import pairwise
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ from currentcast.config import load_region
 from currentcast.monitor.sites import check_bearing
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
+from currentcast.tasks.ingest import ingest_radar
 
 
 def assert_true_flow(network, hours):
@@ -67,6 +70,26 @@ def test_a_late_file_revises_its_hour_and_no_other_day(network):
     assert "1 new or changed" in network.ingest()
     assert_true_flow(network, [1, 2, 3, 60])
     assert entries(network, "totals")["2024-03-03"] == later
+
+
+def test_a_cycle_skips_folders_dated_weeks_back_and_a_full_scan_finds_them(network):
+    network.deliver([0, 24 * 40])
+    network.ingest()
+    network.deliver([1, 24 * 40 + 1])
+    (outcome,) = ingest_radar.fn(str(network.region), recent=True)
+    assert outcome.taken == 2
+    assert "2 new or changed" in network.ingest()
+
+
+def test_files_are_read_from_a_bucket(network, s3):
+    network.deliver([0, 1])
+    filesystem, prefix = fsspec.url_to_fs(s3)
+    for path in network.folder.glob("in/**/*.ruv"):
+        filesystem.pipe_file(f"{prefix}/{path.name}.gz", gzip.compress(path.read_bytes()))
+    write(network.region, network.region.read_text().replace("in/**/*.ruv", f"{s3}/*.gz"))
+    network.ingest()
+    assert "0 new or changed" in network.ingest()
+    assert_true_flow(network, [0, 1])
 
 
 def test_a_corrected_file_replaces_the_old_one(network):

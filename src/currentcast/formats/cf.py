@@ -123,6 +123,7 @@ def _follows_grid(dataset: xr.Dataset, found: Components) -> bool:
     # WRF's and ROMS's winds follow their grids and do not say so.
     wrf = "MAP_PROJ" in dataset.attrs and found.names[0] in ("U10", "V10")
     roms = "xi_rho" in dataset.variables[found.names[0]].dims and found.first == "Uwind"
+    roms = roms or "-momentum" in str(attrs.get("long_name"))  # regridded in depth only
     return wrf or roms or found.form == "grid" or bool(re.search(r"^grid_|(^|_)[xy]_", standard))
 
 

@@ -16,6 +16,7 @@ _FORMS = {
         ("earth", "(surface_)?{east/north}ward_sea_water_velocity", "{u/v}_{east/north}ward"),
         ("earth", "", "{u/v}o|{u/v}cur|{ew/ns}ct|water_{u/v}|ss{u/v}|{u/v}total|{u/v}_?(vel|comp)"),
         ("earth", "", ".*{east/north}ward_sea_water_velocity|{u/v}_?current|{u/v}os"),
+        ("earth", "", "{u/v}_velocity|surf_{u/v}|{east/north}(ward)?_vel(ocity)?"),
         ("grid", "(surface_)?sea_water_(surface_)?{x/y}_velocity|{x/y}_sea_water_velocity", ""),
         ("polar", r"{sea_water_speed/sea_water_velocity_\w+_direction}", "water_{spd/dir}"),
         ("polar", "{sea_water_speed/direction_of_sea_water_velocity}", "{cspd/cdir}|{hcsp/hcdt}"),
@@ -26,11 +27,18 @@ _FORMS = {
         ("earth", "", "{u/v}_?10_?m?|10{u/v}|{u/v}as|{u/v}grd_?10m.*|{u/v}wind_{east/north}ward"),
         ("earth", "", "air_{u/v}|{u/v}_?wi?nd(_10m)?|wind_{u/v}|{east/north}ward_wind"),
         ("earth", "", "{u/v}-component_of_wind_height_above_ground"),
+        ("earth", "", "wnd_{u/v}cmp_height_above_ground|wnd{e/n}wd|var{165/166}"),
         ("grid", "", "{x/y}_wind_10m|{x/y}_wind"),
         ("earth", "{east/north}ward_wind", ""),
         ("grid", "{x/y}_wind|grid_{east/north}ward_wind", ""),
         ("polar", r"wind_{speed/\w+_direction}", "wind_{sp(ee)?d/dir(ection)?}|w{spd/dir}"),
     ),
+}
+# The last resort: what long names say, in lower case.
+_WAY = "{(eastward|zonal|u)/(northward|meridional|v)}"
+_DESCRIBED = {
+    "current": rf"(surface )?{_WAY} (surface |sea |water )*(current|velocity)( velocity)?",
+    "wind": rf"(10 ?m(et..)? )?{_WAY}[ -](component of )?wind( component)?( at 10 ?m)?",
 }
 
 
@@ -63,6 +71,10 @@ def find_components(
             )
             if (first and second) or ((first or second) and form != "polar"):
                 found.append(Components(medium, form, first, second))
+    for medium in () if found else media:
+        first, second = (_described(dataset, _side(_DESCRIBED[medium], n)) for n in (1, 2))
+        if first and second:
+            found.append(Components(medium, "earth", first, second))
     if want == "wind" and not found and all(name in dataset for name in "uv"):
         about = f"{dataset['u'].attrs} {dataset['u'].dims}".lower()
         if not re.search("water|current|momentum|_rho|_u", about):  # plain u and v under [wind]
@@ -72,6 +84,11 @@ def find_components(
 
 def _side(pattern: str, side: int) -> str:
     return re.sub(r"\{(.*?)/(.*?)\}", lambda found: found[side], pattern)
+
+
+def _described(dataset: xr.Dataset, pattern: str) -> str | None:
+    names = {str(v.attrs.get("long_name")).lower(): str(name) for name, v in dataset.items()}
+    return next((name for words, name in names.items() if re.fullmatch(pattern, words)), None)
 
 
 def _holds(dataset: xr.Dataset, name: str, medium: str) -> bool:

@@ -70,7 +70,8 @@ def surface_levels(
             axis = next((dataset.variables[d] for d in depths if dataset[d].dims == (dim,)), None)
             vertical = vertical or axis is not None
         if vertical and axis is not None:
-            picks[dim] = _nearest_surface(str(dim), axis, medium)
+            column = axis.isel({other: 0 for other in axis.dims if other != dim})  # as in FVCOM
+            picks[dim] = _nearest_surface(str(dim), column, medium)
         elif size == 1 or re.fullmatch(_MEMBERS, str(dim), re.I):
             picks[dim] = 0
         else:

@@ -197,7 +197,7 @@ def parse_radials(data: bytes) -> Radials:
             speed[np.isin(speed, FILLS)] = np.nan
         speed *= scale
     if "PRIM" in columns:
-        columns["PRIM"] = translate(columns["PRIM"], "PRIM")
+        columns["PRIM"] = translate(columns["PRIM"], "PRIM").astype(float)
     if "RNGE" in columns:
         columns["RNGE"] *= header.range_scale
     return as_radials(header, header.time, columns, sound=sound)

@@ -170,6 +170,11 @@ def times(
     references = fitting(_REFERENCE_NAMES, "forecast_reference_time")
     leads = fitting("step|lead(_?time)?|forecast_period", "forecast_period")
     valid = [one for one in fitting(_TIME_NAMES, "time") if one not in references + leads]
+    valid = valid or [  # CF knows a time by its units alone
+        one
+        for one in fitting(".*", "")
+        if "since" in _units(dataset.variables[one]) and one not in references + leads
+    ]
     # An origin that the file states beats a setting, and a series beats a single stamp.
     valid.sort(key=lambda one: (-dataset[one].size, "since" not in _units(dataset.variables[one])))
     reference = decoded(references[0]) if references else _stated_start(dataset)

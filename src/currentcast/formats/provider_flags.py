@@ -15,6 +15,7 @@ OVERALL_FLAGS = "qcflag|(qc_)?primary_flag(_qc)?|qartod_primary_flag|prim|provid
 _QARTOD = {1: PASS, 3: SUSPECT, 4: FAIL}
 # The European node and IMOS: 2 is "probably good", and 3 is "bad, though maybe correctable".
 _OCEANSITES = {1: PASS, 2: PASS, 3: FAIL, 4: FAIL, 5: PASS, 7: PASS, 8: SUSPECT}
+_OCEANSITES |= {ord(str(code)): flag for code, flag in _OCEANSITES.items()}  # SeaDataNet's digits
 _MEANINGS = {
     r"^no_|^not_|unknown|missing": NOT_EVALUATED,
     r"bad|fail|reject": FAIL,

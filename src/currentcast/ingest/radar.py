@@ -80,7 +80,12 @@ def _survey(store: Store, intake: Intake) -> tuple[Arrivals, list[Radials]]:
             hour = nearest_hour(header[1])
             arrivals[day_of(hour)].append((file, hour))
             by_site[header[0]].append(file)
-    store.transact(lambda tx: [intake.record(tx, *pair) for pair in rejected.items()])
+
+    def record(transaction: Transaction) -> None:
+        for file, cause in rejected.items():
+            intake.record(transaction, file, cause)
+
+    store.transact(record)
     known = snapshot.state("grid").get("sites", {})
     sample = [
         attempt(read_radials, file)
@@ -174,8 +179,8 @@ def _combine(
     radial_days = sorted(day for day in days if day in arrivals or transaction.get("radials", day))
     if grid is None:  # no file has been readable yet
         for file, _ in (pair for files in arrivals.values() for pair in files):
-            if isinstance(result := attempt(read_radials, file), Rejected):
-                intake.record(transaction, file, result)
+            if isinstance(failure := attempt(read_radials, file), Rejected):
+                intake.record(transaction, file, failure)
         return {}
     size = int(np.clip(len(radial_days) // 8, 1, JOB_DAYS))
     jobs = []

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
 from currentcast.radar.flags import FAIL
@@ -58,7 +58,7 @@ def combine(
         if good and not qc.excludes(sites[site], time[hour].astype("M8[s]").item()):
             blocks[hour // _BLOCK_HOURS][site][hour % _BLOCK_HOURS] = chosen
 
-    cells = KDTree(cartesian_km(lat, lon).reshape(-1, 3))
+    cells = KDTree(cartesian_km(lat, lon).reshape(-1, 3), balanced_tree=False)
     fields = {name: np.full((len(time), cells.n), np.nan, np.float32) for name in _FIELDS}
     for block, by_site in blocks.items():
         span = slice(block * _BLOCK_HOURS, (block + 1) * _BLOCK_HOURS)
@@ -112,17 +112,20 @@ def _sums(
         joined(files, name)[usable] for name in ("lat", "lon", "velocity", "heading")
     )
     _, first, bins = np.unique(position_keys(lat, lon, 7), return_index=True, return_inverse=True)
-    tree = KDTree(cartesian_km(lat[first], lon[first]))
+    tree = KDTree(cartesian_km(lat[first], lon[first]), balanced_tree=False)
     pairs = cells.sparse_distance_matrix(tree, radius_km, output_type="ndarray")
-    seen, rows = np.unique(pairs["i"], return_inverse=True)
-    near = csr_array((np.ones(len(pairs)), (rows, pairs["j"])), shape=(len(seen), len(first)))
+    reached = np.bincount(pairs["i"], minlength=cells.n) > 0
+    seen, rows = np.flatnonzero(reached), (np.cumsum(reached) - 1)[pairs["i"]]
+    near = coo_array((np.ones(len(pairs)), (rows, pairs["j"])), shape=(len(seen), len(first)))
 
     angle = np.radians(heading)
     east, north, radial = (x.astype(float) for x in (np.sin(angle), np.cos(angle), velocity))
     terms = (1, east**2, east * north, north**2, radial * east, radial * north, radial**2)
     slot, size = bins * hours + hour, len(first) * hours
-    sums = [near @ np.bincount(slot, weight * term, size).reshape(-1, hours) for term in terms]
-    return seen, np.array(sums)
+    by_bin = np.hstack(
+        [np.bincount(slot, weight * term, size).reshape(-1, hours) for term in terms]
+    )
+    return seen, (near @ by_bin).reshape(len(seen), len(terms), hours).swapaxes(0, 1)
 
 
 def _solve(

@@ -97,7 +97,7 @@ class TotalLimits(Section):
         default=0.3, gt=0, description="Least distance from the neighbours' median that can fail."
     )
     spike_fail: float = Field(
-        default=0.5, gt=0, description="Least jump from the course of the last hours that can fail."
+        default=0.4, gt=0, description="Least jump from the course of the last hours that can fail."
     )
     error_fail: float = Field(
         default=0.5, gt=0, description="A greater standard error of u or v fails."
