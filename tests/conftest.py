@@ -6,7 +6,6 @@ from uuid import uuid4
 
 import pytest
 from filelock import FileLock
-from s3fs import S3FileSystem
 from stack import Services
 
 os.environ.pop("PREFECT_API_URL", None)
@@ -65,10 +64,7 @@ def _minio(tmp_path_factory):
 @pytest.fixture
 def s3(_minio, monkeypatch):
     """An empty prefix on a real MinIO server, with the environment set to reach it."""
-    for name, value in _minio.env.items():
-        if name.startswith("AWS_"):
-            monkeypatch.setenv(name, value)
-    S3FileSystem.clear_instance_cache()
+    _minio.enter(monkeypatch, "AWS_")
     return f"s3://currentcast/{uuid4().hex}"
 
 

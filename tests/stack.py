@@ -5,9 +5,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from s3fs import S3FileSystem
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -20,6 +22,14 @@ def need(program):
     if not found:
         pytest.skip(f"{program} is not installed")
     return found
+
+
+def wait_until(condition, seconds, pause=1):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"nothing after {seconds} s"
+        time.sleep(pause)
+    return result
 
 
 class Services:
@@ -41,6 +51,13 @@ class Services:
 
     def __exit__(self, *_):
         self.do("stop")
+
+    def enter(self, monkeypatch, prefix):
+        """Point this process at the services whose variables start with the prefix."""
+        for name, value in self.env.items():
+            if name.startswith(prefix):
+                monkeypatch.setenv(name, value)
+        S3FileSystem.clear_instance_cache()
 
     def do(self, action, *names):
         script = REPOSITORY / "infrastructure/services"

@@ -1,0 +1,116 @@
+"""Kill the stages at random moments, and compare the store with an undisturbed one."""
+
+import io
+import multiprocessing
+import os
+import random
+import time
+from contextlib import redirect_stdout
+
+import fsspec
+import numpy as np
+import xarray as xr
+from regions import at, cli
+
+from currentcast.simulation.files import write_region
+from currentcast.simulation.sea import simulate
+from currentcast.store.manifest import Store
+from currentcast.store.partitions import open_partition
+from currentcast.store.products import open_product
+from currentcast.store.sweep import named
+
+STAGES = ("ingest", "fill", "train", "forecast")
+PRODUCTS = ("totals", "filled", "wind", "roms", "forecast")
+PRELOADED = ["ingest", "fill", "train", "forecast", "publish"]
+
+
+def small_region(folder):
+    sea = simulate(seed=7, days=4, start=at(29), cells=20)
+    return write_region(sea, folder, roms_days=1, brief=True)
+
+
+def stored_at(region, store, extra=""):
+    """A copy of the region's settings with another store."""
+    copy = region.with_name(f"{store.rsplit('/', 1)[-1]}.toml")
+    copy.write_text(region.read_text().replace('store = "store"', f'store = "{store}"') + extra)
+    return copy
+
+
+def run_stage(region, stage, code=0):
+    return cli(stage, region, "--at", at(32, 12), code=code)
+
+
+def contents(store):
+    return {name: open_product(store, name).load().drop_attrs() for name in PRODUCTS}
+
+
+def assert_same(store, expected):
+    for name, dataset in contents(store).items():
+        xr.testing.assert_identical(dataset, expected[name])
+    assert len(Store(store).snapshot().entries("models")) == 1
+    hybrid = expected["forecast"]["u"].sel(forecaster="hybrid")
+    np.testing.assert_allclose(np.nanmax(latest(store)["u"]), hybrid.max(), atol=0.02)
+
+
+def latest(store):
+    with fsspec.open(f"{store}/latest/forecast.nc") as file:
+        return xr.load_dataset(file.read(), engine="netcdf4")
+
+
+def assert_whole(store, expected):
+    """All that a reader can reach opens, and what it finds of a product is final."""
+    snapshot = Store(store).snapshot()
+    for path in named(snapshot):
+        if path and path.endswith(".zarr"):
+            open_partition(snapshot.store, path).load()
+    for name in ("totals", "filled", "forecast"):
+        if snapshot.shards(name):
+            found, key = open_product(store, name), "issue_time" if name == "forecast" else "time"
+            np.testing.assert_array_equal(found["u"], expected[name]["u"].sel({key: found[key]}))
+    if "forecast.nc" in snapshot.store.backend.names("latest"):
+        assert latest(store).sizes["time"] >= 72
+
+
+def _child(region, stage, environment, started):
+    os.environ.update(environment)
+    started.set()
+    with redirect_stdout(io.StringIO()):
+        run_stage(region, stage)
+
+
+def start(region, stage):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([f"currentcast.tasks.{name}" for name in PRELOADED])
+    started = context.Event()
+    process = context.Process(target=_child, args=(region, stage, dict(os.environ), started))
+    process.start()
+    assert started.wait(120)
+    return process
+
+
+def survive_kills(region, prefix, kills, seed=0):
+    """Returns how many kills landed in each stage."""
+    seconds, rng, landed = {}, random.Random(seed), dict.fromkeys(STAGES, 0)
+    calm = stored_at(region, f"{prefix}/calm")
+    for stage in STAGES:
+        process = start(calm, stage)
+        begun = time.perf_counter()
+        process.join()
+        seconds[stage] = time.perf_counter() - begun
+        assert process.exitcode == 0
+    expected, rounds = contents(f"{prefix}/calm"), 0
+    while sum(landed.values()) < kills:
+        store = f"{prefix}/killed-{(rounds := rounds + 1)}"
+        settings = stored_at(region, store)
+        for stage in STAGES:
+            for _ in range(2):
+                process = start(settings, stage)
+                process.join(rng.uniform(0.1, 1) * seconds[stage])
+                process.kill()
+                process.join()
+                assert process.exitcode in (0, -9)
+                landed[stage] += process.exitcode == -9
+                assert_whole(store, expected)
+            run_stage(settings, stage)
+        assert_same(store, expected)
+    return landed
