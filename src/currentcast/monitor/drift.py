@@ -15,7 +15,7 @@ from currentcast.monitor.findings import Finding
 WINDOW_DAYS = 7
 USUAL_DAYS, LEAST_USUAL_DAYS = 50, 10
 # In log-likelihood. A day counts for at most MOST_A_DAY, so that no event of two days can fire.
-LIMIT, MOST_A_DAY = 7.5, 3.0
+LIMIT, MOST_A_DAY = 6.5, 3.0
 # Where signs are steady, a shift this large is drift short of a reversal; but they must at least
 # have vanished, since a storm also drowns a little of them.
 SOUGHT_SIGMAS = 5.0

@@ -19,10 +19,13 @@ class Verdict:
     rmse: float | None = None  # the challenger's, m/s
 
 
-def judge(champion: xr.Dataset, challenger: xr.Dataset, totals: xr.Dataset) -> Verdict:
+def judge(
+    champion: xr.Dataset, challenger: xr.Dataset, totals: xr.Dataset, *, margin: float = 0
+) -> Verdict:
     """Compare two models' `hybrid` forecasts, for the same issue times, with the measured totals.
 
     A cell that only one model covers counts for it: the other is charged with still water there.
+    The challenger's error must be lower by the share `margin`.
     """
     from scores.continuous import mse
 
@@ -56,9 +59,10 @@ def judge(champion: xr.Dataset, challenger: xr.Dataset, totals: xr.Dataset) -> V
     old, new = rmse(measured)
     if not np.isfinite(new):
         return Verdict(False, "no measured vector lies in a cell that either model forecasts")
-    figures = f"{100 * new:.2f} cm/s against the champion's {100 * old:.2f} on {hours} unseen hours"
-    if new >= old:
-        return Verdict(False, f"no better: {figures}", float(new))
+    figures = f"{100 * new:.3f} cm/s against the champion's {100 * old:.3f} on {hours} unseen hours"
+    if new >= (1 - margin) * old:
+        short = "no better" if new >= old else f"not {margin:.0%} better, as a short record must be"
+        return Verdict(False, f"{short}: {figures}", float(new))
     speed = champion["wind_speed"].fillna(challenger["wind_speed"])
     if speed.notnull().any():
         limit = float(speed.quantile(1 - STRONG_WIND_SHARE))

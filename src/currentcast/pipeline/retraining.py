@@ -26,6 +26,8 @@ from currentcast.store.series import day, hour
 
 DAY = 24 * HOUR
 SHORTEST_TRIAL = 2 * DAY
+# A model of a few days can win a short trial by luck, so it must win clearly to replace the past.
+FORGETTING_MARGIN = 0.1
 # The scheduled flow gets this long to start before a cycle concludes that it was missed.
 MISSED_AFTER = 3 * HOUR
 
@@ -150,7 +152,8 @@ def _challenge(
             if change is None:
                 raise
             continue
-        verdict = judge(standard, forecasts(model), unseen)
+        forgets = change not in (None, champion.get("after_change"))
+        verdict = judge(standard, forecasts(model), unseen, margin=FORGETTING_MARGIN * forgets)
         results.append((model, verdict, {"end": hour(end), "after_change": change}))
     return min(results, key=lambda result: (not result[1].promote, result[1].rmse or np.inf))
 
