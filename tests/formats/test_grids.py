@@ -132,6 +132,11 @@ def test_an_absent_roms_angle_comes_from_the_positions(through):
     np.testing.assert_allclose(result, FLOW * np.exp(1j * np.radians(30)), atol=2e-3)
 
 
+def test_roms_output_that_was_interpolated_to_depths(through):
+    dataset = roms(0.3, 0.1, degrees=0).rename(s_rho="depth").isel(depth=[0, 2, 1])
+    np.testing.assert_allclose(vectors(through(dataset.assign(depth=[50, 0, 9]))), FLOW, 1e-6)
+
+
 def test_roms_faces_are_averaged_to_rho_points(through):
     dataset = roms(0.1 * np.arange(0.5, 8), 0.1 * np.arange(0.5, 6)[:, None], degrees=0, count=1)
     eta, xi = np.mgrid[1:6, 1:8]

@@ -122,8 +122,8 @@ def test_wera_totals(data):
     totals = read(next(data.glob("totals/wera*/*.cur_asc"))).isel(time=0, cell=0)
     assert totals["time"] == np.datetime64("2021-02-22T09")
     assert vectors(totals) == pytest.approx(0.064 + 0.336j)
-    # 147 cells of 1.5 km south of 33.8333 N, and 116 east of 32.5 E
-    assert (totals["lat"], totals["lon"]) == pytest.approx((31.85, 34.35), abs=0.01)
+    # Where hfradarpy's WERA grid has the cell (117, 148).
+    assert (totals["lat"], totals["lon"]) == pytest.approx((31.84899, 34.35644), abs=1e-4)
 
 
 def test_a_mooring_with_speed_and_direction(data):

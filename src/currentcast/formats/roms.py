@@ -1,5 +1,6 @@
 """Surface currents from ROMS and CROCO: destaggered, masked, and turned to east and north."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from currentcast.errors import InputError
 from currentcast.formats import netcdf, units
 from currentcast.formats.fields import NAN, Field, Window
-from currentcast.formats.layouts import Layout
+from currentcast.formats.layouts import Layout, surface_levels
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.rotation import grid_turn
 from currentcast.formats.sources import opened
@@ -64,7 +65,11 @@ def _top_level(dataset: xr.Dataset, name: str) -> dict:
     if "s_rho" not in dataset.variables or not (
         "s_rho" in dataset.variables[name].dims or name in ("u", "u_eastward")
     ):
-        return {dim: -1 for dim in dataset.variables[name].dims if str(dim).startswith("s_")}
+        *outer, _, _ = dims = dataset.variables[name].dims
+        depths = [dim for dim in outer if re.fullmatch(r"(?i)z|z_?lev\w*|depth\w*", str(dim))]
+        known = tuple(dim for dim in dims if dim not in depths)
+        top = {dim: -1 for dim in outer if str(dim).startswith("s_")}
+        return top | surface_levels(dataset, name, known, "current")
     levels = np.atleast_1d(dataset.variables["s_rho"].values)
     if levels.max() < _LOWEST_SURFACE_S and dataset.sizes.get("s_w") != len(levels) + 1:
         raise InputError(f"no surface level: the highest s_rho is {levels.max():.2f}, not near 0")

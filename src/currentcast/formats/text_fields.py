@@ -15,7 +15,7 @@ from currentcast.formats.provider_flags import from_vector_flag, translate
 from currentcast.formats.tables import require
 from currentcast.formats.units import NO_ESTIMATE_M_S, from_polar, plausible, stated_sense
 from currentcast.radar.flags import overall
-from currentcast.radar.geometry import KM_PER_DEGREE, cartesian_km, wrapped
+from currentcast.radar.geometry import cartesian_km, wrapped
 
 _LAYOUTS = {
     "current": (("u", "v"), ("speed", "direction")),
@@ -23,6 +23,7 @@ _LAYOUTS = {
 }
 _SWING_KM = 1.5  # how far a moored buoy's own GPS fixes stray from its anchor
 _TOTAL_CODES = re.compile(r"LOND|LATD|VEL[UVO]|HEAD|VFLG|[UV]QAL|GDOP|PRIM|S\d+CN|S\d\dC")
+_WERA_KM_PER_DEGREE = 60 * 1.852
 _WERA_STAMP = r"(\d\d?-[A-Za-z]{3}-\d{4} +\d\d?:\d\d) +(\w+)"
 
 
@@ -152,7 +153,7 @@ def wera_field(data: bytes) -> Field:
         raise InputError(f"cut short: {len(cells) // width} of the {count:.0f} rows announced")
     table = cells.reshape(-1, width).T
     # The grid is regular in degrees, with square cells at its middle latitude.
-    step = spacing_km / KM_PER_DEGREE
+    step = spacing_km / _WERA_KM_PER_DEGREE
     lat = top - (table[1] - 1) * step
     lon = left + (table[0] - 1) * step / np.cos(np.radians(top - (rows - 1) / 2 * step))
     quality = {"u_error": table[5], "v_error": table[6]} if width > 6 else {}

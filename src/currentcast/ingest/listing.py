@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import fsspec
 from fsspec.utils import glob_translate
@@ -19,8 +18,7 @@ _DATE = re.compile(
 _WILD = re.compile(r"[*?\[]")
 
 
-@dataclass(frozen=True, slots=True)
-class InputFile:
+class InputFile(NamedTuple):
     url: str
     name: str  # relative to the region's folder where it can be, and free of secrets
     size: int

@@ -24,7 +24,7 @@ from currentcast.store.series import day as day_of
 
 SECONDS_A_FILE = 0.002
 # A commit covers this much work, which bounds the memory and what a kill can undo.
-BATCH_DAYS, BATCH_VALUES = 64, 12_000_000
+BATCH_DAYS, BATCH_VALUES = 128, 12_000_000
 JOB_DAYS = 8
 
 
