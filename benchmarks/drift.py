@@ -43,7 +43,7 @@ def summary(delays: list[float]) -> list[str]:
 
 
 def real(name: str, folder: Path) -> list[object]:
-    """A backfill of the test period; then the week after each of 20 dates, with the currents turned."""
+    """A backfill of the test period; then a week of turned currents from each of 20 dates."""
     from regions import cli, exported
 
     source, region = (
@@ -112,7 +112,7 @@ def swapped_wind() -> list[object]:
 
 
 def bearing() -> list[object]:
-    """Radial files of 12 days, of which the last 4 have the fault. An alert on another site is false."""
+    """12 days of radials, the last 4 with the fault. An alert on another site is false."""
     from regions import at, cli, exported
 
     delays, alarms = [], 0

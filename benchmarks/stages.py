@@ -3,7 +3,7 @@
 import argparse
 import io
 import secrets
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,7 +58,7 @@ def time_stages(sea: Sea, folder: Path, stores: dict[str, str], interfaces: list
 
 
 def time_cycles(sea: Sea, folder: Path, stores: dict[str, str]) -> None:
-    """New radials to the published site: the day's first cycle, which also scores, and later ones."""
+    """New radials to the site: the day's first cycle, which also scores, and later ones."""
     today = sea.end.astype("M8[h]") - DAY
     first = today - IN_SERVICE_DAYS * DAY
     region = history(sea, folder, first)
@@ -69,7 +69,7 @@ def time_cycles(sea: Sea, folder: Path, stores: dict[str, str]) -> None:
 
     def take_in() -> None:
         for file in settings.values():
-            with redirect_stdout(io.StringIO()):
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 for task in (ingest_radar, ingest_runs):
                     task.fn(str(file))
 

@@ -4,7 +4,6 @@ As a script, it is that process: timing.py INTERFACE STAGE REGION TIME
 """
 
 import json
-import os
 import resource
 import subprocess
 import sys
@@ -13,7 +12,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the services and the kills
 
@@ -40,19 +38,25 @@ class Cost:
         return f"{self.seconds:.1f} s ({self.cpu_seconds:.0f} CPU), {self.gigabytes:.2f} GB"
 
 
-def _process(*arguments: object) -> tuple[Cost, str]:
-    with TemporaryDirectory() as folder, Path(folder, "said").open("w+") as said:
-        begun = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=said, stderr=subprocess.STDOUT
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - begun, status
-        said.seek(0)
-        output = said.read()
-    if status:
-        sys.exit(f"{arguments} failed:\n{output[-3000:]}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6), output
+# A process inherits its parent's peak memory, so a small one stands in between.
+_METER = """
+import json, resource, subprocess, sys, time
+begun = time.perf_counter()
+code = subprocess.call([sys.executable, *sys.argv[1:]])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+seconds = time.perf_counter() - begun
+print(json.dumps([seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6]))
+sys.exit(code)
+"""
+
+
+def _process(*arguments: object) -> tuple[Cost, list[str]]:
+    metered = [sys.executable, "-c", _METER, *map(str, arguments)]
+    done = subprocess.run(metered, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{arguments} failed:\n{done.stdout[-2000:]}{done.stderr[-3000:]}")
+    *lines, last = done.stdout.splitlines()
+    return Cost(*json.loads(last)), lines
 
 
 def command(*arguments: object) -> Cost:
@@ -64,7 +68,7 @@ def stage(interface: str, name: str, region: Path, at: object) -> Cost:
     """A flow or a Python call is timed after its imports, and a flow after its server's start."""
     if interface == "command":
         return command(name, region, "--at", at)
-    lines = _process(__file__, interface, name, region, at)[1].splitlines()
+    lines = _process(__file__, interface, name, region, at)[1]
     return Cost(**json.loads(next(line for line in lines if line.startswith('{"seconds"'))))
 
 

@@ -44,11 +44,12 @@ def cycle(region_file: str, at: datetime | None = None) -> None:
     step(forecast)
     step(hand_over)
     step(fill)
-    step(verify, whole_days=True)
     step(monitor)
     step(site)
+    # These have work once a day or a week, and nobody should wait for it.
+    step(verify, whole_days=True)
     if not failures and retraining_due(moment):
         step(train)
-        step(site)
+    step(site)
     if failures:
         raise failures[0]

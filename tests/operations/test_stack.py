@@ -35,10 +35,10 @@ def stack():
     # Not under pytest's own folder, which PostgreSQL's user may not enter.
     folder = Path(tempfile.mkdtemp(prefix="currentcast-"))
     folder.chmod(0o755)
-    with Services(folder, "minio", "postgres", "prefect", "dask", "worker") as services:
-        with pytest.MonkeyPatch.context() as patch:
-            services.enter(patch, "AWS_")
-            yield services
+    names = ("minio", "postgres", "prefect", "dask", "worker")
+    with Services(folder, *names) as services, pytest.MonkeyPatch.context() as patch:
+        services.enter(patch, "AWS_")
+        yield services
     shutil.rmtree(folder)
 
 
