@@ -6,7 +6,7 @@ SYNC := $(BIN)/uv sync --quiet --frozen --inexact --compile-bytecode --python $(
 .PHONY: demo test lint install install-dev install-waves
 
 demo: install
-	$(BIN)/currentcast demo demo
+	$(BIN)/currentcast demo $(ARGS)
 
 test: install-dev
 	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 from filelock import FileLock
-from stack import Services
+from stack import REPOSITORY, Services
 
 os.environ.pop("PREFECT_API_URL", None)
 os.environ.update(
@@ -37,15 +37,16 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """The folder of a finished small demo, with what the command printed in `output.txt`."""
+    """The folder of a small `make demo`, with what the command printed in `output.txt`."""
     shared = tmp_path_factory.getbasetemp()
     shared = shared.parent if os.environ.get("PYTEST_XDIST_WORKER") else shared
     folder, output = shared / "demo", shared / "demo" / "output.txt"
     with FileLock(shared / "demo.lock"):
         if not output.exists():
-            command = [sys.executable, "-m", "currentcast", "demo", folder, "--days", "26"]
+            installed = ["--old-file=install", f"BIN={Path(sys.executable).parent}"]
             done = subprocess.run(
-                [*command, "--cells", "60"],
+                ["make", "demo", *installed, f"ARGS={folder} --days 26 --cells 60"],
+                cwd=REPOSITORY,
                 env=os.environ | {"PREFECT_HOME": str(shared / "prefect")},
                 capture_output=True,
                 text=True,

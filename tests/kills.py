@@ -21,7 +21,12 @@ from currentcast.store.sweep import named
 
 STAGES = ("ingest", "fill", "train", "forecast")
 PRODUCTS = ("totals", "filled", "wind", "roms", "forecast")
-PRELOADED = ["ingest", "fill", "train", "forecast", "publish"]
+# Imported once, so that a kill lands in the work and not in an import.
+PRELOADED = [
+    *(f"currentcast.tasks.{name}" for name in (*STAGES, "publish")),
+    *("currentcast.cli", "currentcast.formats.export", "currentcast.simulation.files"),
+    *("currentcast.formats.coast", "cf_xarray", "netCDF4", "s3fs", "utide"),
+]
 
 
 def small_region(folder):
@@ -80,7 +85,7 @@ def _child(region, stage, environment, started):
 
 def start(region, stage):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([f"currentcast.tasks.{name}" for name in PRELOADED])
+    context.set_forkserver_preload(PRELOADED)
     started = context.Event()
     process = context.Process(target=_child, args=(region, stage, dict(os.environ), started))
     process.start()

@@ -31,7 +31,6 @@ def test_kills_at_random_moments_lose_nothing(region, store_url):
 
 def test_four_ingests_at_once_lose_no_update(tmp_path, store_url):
     times, current, _ = mooring(4)
-    processes = []
     for n in range(4):  # every fourth hour each, so that all of them revise every day
         write_table(tmp_path / f"{n}.csv", times[n::4], current[n::4])
         settings = f'name = "m"\nstore = "{store_url}"\n[radar]\ntotals = ["{n}.csv"]\n'
