@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from currentcast.forecast.hours import LEADS
 
+PRIOR_DAYS = 30  # the held-out time that counts as much as the prior weights, at lead 72
 # What each expert weighs before held-out time has had its say.
 WITH_WIND = {"wind": 0.8, "regimes": 0.5, "unforced": 0.8, "radar": 0.05, "autoregression": 0.15}
 WITHOUT_WIND = {"radar": 0.85, "autoregression": 0.15}
@@ -36,12 +37,12 @@ def squared_error(sums: NDArray, weights: NDArray) -> NDArray:
 
 
 def fit_weights(sums: NDArray, prior: NDArray, days: float) -> NDArray:
-    """(lead, expert) weights: least squares, smooth in lead, pulled to `prior` if `days` are few."""
+    """(lead, expert) weights: least squares, smooth in lead, and near `prior` after few `days`."""
     error = squared_error(sums, np.tile(prior, (len(LEADS), 1))) + 1e-12
     near = np.exp(-0.5 * (np.log(LEADS[:, None] / LEADS) / 0.3) ** 2)
     near /= near.sum(axis=1, keepdims=True)
     pooled = np.einsum("lk,kij->lij", near, sums / error[:, None, None])
     # Errors at short leads are independent from hour to hour, and at long leads only over days.
-    pull = (10 * (LEADS / LEADS[-1]) ** 0.5 / days)[:, None]
+    pull = (PRIOR_DAYS * (LEADS / LEADS[-1]) ** 0.5 / days)[:, None]
     grams = pooled[:, :-1, :-1] + pull[..., None] * np.eye(len(prior))
     return np.linalg.solve(grams, (pooled[:, :-1, -1] + pull * prior)[..., None])[..., 0]

@@ -18,7 +18,7 @@ from currentcast.forecast.situation import WIND_WINDOW
 from currentcast.forecast.uncertainty import Spread, conditions, fit_spread
 from currentcast.forecast.wind import WindRuns
 
-MOST_ISSUES = 600
+MOST_ISSUES = 300
 HINDSIGHT_WEIGHT = 0.02  # of a forecast whose wind came from runs that it could not have had
 PARTS = {
     "wind": ("wind",),
@@ -71,7 +71,8 @@ def run_trials(
             continue
         truth[part][rows[part, None] + LEADS >= fold.stop] = MISSING
         forecasts[:, len(MODAL) :, part] = fitted.by_cell(history, local, issues[part])
-        forecasts[0, : len(MODAL), part] = modes.field(fitted.modal(history, issues[part], None))
+        modal = fitted.modal(history, issues[part], None, update=False)
+        forecasts[0, : len(MODAL), part] = modes.field(modal)
         if wind:
             runs, daily, joint = wind
             hours = issues[part, None] + WIND_WINDOW
@@ -79,7 +80,7 @@ def run_trials(
             weight[part] = np.where(entry[:, -len(LEADS) :] < 0, HINDSIGHT_WEIGHT, 1)
             entry[entry < 0] = runs.find(np.inf, hours[entry < 0])
             forcing = Forcing.of(runs.weather(hours, entry), daily, joint)
-            modal = fitted.modal(history, issues[part], forcing)
+            modal = fitted.modal(history, issues[part], forcing, update=False)
             forecasts[1, : len(MODAL), part] = modes.field(modal)
     return Trials(issues, forecasts, truth, weight, len(seen) / 24)
 

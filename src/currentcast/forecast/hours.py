@@ -47,7 +47,7 @@ def last_seen(seen: NDArray, axis: int = 0) -> NDArray:
 
 
 def carry_forward(values: NDArray, seen: NDArray, fade_hours: float) -> NDArray:
-    """Fill (window, hour, column) gaps with the last value, fading to zero. `seen` is (window, hour)."""
+    """Give the hours not `seen` in (window, hour, column) the last value, fading to zero."""
     last = last_seen(seen, axis=1)
     result = values.copy()
     window, hour = np.nonzero(~seen)

@@ -42,10 +42,11 @@ def issue(
     roms_after_hours: float = 4,
     methods: Sequence[str] | None = None,
 ) -> xr.Dataset:
-    """Forecast leads 1 to 72 h from each issue time. Methods whose input is absent are left out.
+    """Forecast leads 1 to 72 h from each issue time.
 
     Each forecast sees currents up to and including its hour and the runs known by then,
-    whatever else `totals`, `wind` and `roms` hold.
+    whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model knows no wind, and
+    `roms` unless it is given or named in `methods`; it is NaN where no run reaches.
     """
     issues = np.atleast_1d(to_hours(issue_times))
     wind_runs = roms_runs = None
@@ -55,7 +56,11 @@ def issue(
         roms_runs = Runs(roms, roms_after_hours)
     if unknown := sorted(set(methods or ()) - set(METHODS)):
         raise InputError(f"no forecast method is called {unknown[0]}; use {', '.join(METHODS)}")
-    at_hand = {None: True, "wind": wind_runs is not None, "roms": roms_runs is not None}
+    at_hand = {
+        None: True,
+        "wind": model.wind_modes is not None,
+        "roms": roms is not None or methods is not None,
+    }
     names = [name for name in methods or METHODS if at_hand[METHODS[name].needs]]
 
     result = _blank(model, names, issues)

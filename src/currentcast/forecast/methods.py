@@ -70,7 +70,8 @@ def climatology(now: Situation) -> NDArray:
 
 def roms(now: Situation) -> NDArray:
     """The newest known run of the ocean model."""
-    assert now.roms is not None
+    if now.roms is None:
+        return np.full((1, 1, len(now.model.known)), MISSING, np.complex64)
     values = now.roms.take(now.roms.find(now.issues[:, None], now.valid))
     known = now.model.known
     if values.shape[-1] == len(known) == len(now.model.lat):

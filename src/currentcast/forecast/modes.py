@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.forecast.hours import MISSING, spread_evenly
-from currentcast.forecast.regression import masked_ridge, mean_present, power
+from currentcast.forecast.regression import masked_grams, masked_ridge, mean_present, power
 from currentcast.som.subspace import leading_eofs
+
+PERSISTENCE = 0.9  # of an amplitude from one hour to the next
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,30 @@ class Modes:
     penalty: NDArray  # (mode,): the remainder's variance over the mode's
 
     def amplitudes(self, anomalies: NDArray) -> NDArray:
-        """(hour, mode) by optimal interpolation from that hour's cells; NaN for an empty hour."""
-        seen = np.isfinite(anomalies).any(axis=1)
+        """(hour, mode) by optimal interpolation of that hour's cells; NaN for an empty hour.
+
+        The first guess is the last estimate, faded, so a site that drops out causes no jump.
+        """
+        if anomalies.shape[1] == 1:
+            return anomalies.copy()
         result = np.full((len(anomalies), len(self.patterns)), MISSING, np.complex64)
-        present = anomalies if seen.all() else anomalies[seen]
-        result[seen] = masked_ridge(self.patterns.T, present.T, self.penalty)
+        hours = np.flatnonzero(np.isfinite(anomalies).any(axis=1))
+        gaps = np.diff(hours, prepend=hours[:1] - 1000).clip(max=300)
+        fades = (PERSISTENCE**gaps).astype(np.float32)[:, None]
+        diagonal, last = np.arange(len(self.patterns)), np.zeros(len(self.patterns), np.complex64)
+        for first in range(0, len(hours), 1024):
+            rows, fade = hours[first : first + 1024], fades[first : first + 1024]
+            block = anomalies[rows]
+            seen = np.isfinite(block)
+            block[~seen] = 0
+            trust = self.penalty / (1 - fade**2)
+            grams = masked_grams(self.patterns.T, seen.T)
+            grams[:, diagonal, diagonal] += trust
+            moments = block @ self.patterns.conj().T
+            for row, inverse, moment, pull in zip(
+                rows, np.linalg.inv(grams), moments, trust * fade, strict=True
+            ):
+                result[row] = last = inverse @ (moment + pull * last)
         return result
 
     def field(self, amplitudes: NDArray) -> NDArray:
@@ -36,7 +57,7 @@ def fit_modes(anomalies: NDArray) -> Modes:
         return Modes(np.ones((1, 1), np.complex64), np.zeros(1, np.float32))
     coverage = np.isfinite(anomalies).sum(axis=1)
     rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
-    count = int(np.clip(min(0.65 * cells**0.5, len(rows) / 24), 1, 48))
+    count = int(np.clip(min(1.2 * cells**0.4, len(rows) / 24), 1, 48))
     sample = anomalies[spread_evenly(rows, 1500)]
     seen = np.isfinite(sample)
     filled = np.where(seen, sample, 0)
@@ -44,9 +65,9 @@ def fit_modes(anomalies: NDArray) -> Modes:
         patterns, variance = leading_eofs(filled, count, passes=2)
         remainder = mean_present(power(sample - filled @ patterns.conj().T @ patterns))
         # The remainder is smooth in space, so neighbouring cells do not count as independent.
-        penalty = 2 * (remainder + 1e-10) / (variance + 1e-10)
+        penalty = 4 * (remainder + 1e-10) / (variance + 1e-10)
         modes = Modes(patterns, np.maximum(penalty, 1e-4).astype(np.float32))
-        amplitudes = modes.amplitudes(sample)
+        amplitudes = masked_ridge(patterns.T, sample.T, modes.penalty)
         loadings = masked_ridge(amplitudes, sample, (5 * variance + 1e-10).astype(np.float32))
         filled = np.where(seen, sample, amplitudes @ loadings.T)
     return modes

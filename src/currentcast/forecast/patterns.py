@@ -50,7 +50,7 @@ class Patterns:
         return np.sqrt(squared_distances(states, self.currents).min(axis=1))
 
     def correlation(self) -> dict[str, float] | None:
-        """Complex correlation (Kundu 1976) of each joint pattern with the nearest of currents alone.
+        """Complex correlation (Kundu 1976) of each joint pattern with the nearest current one.
 
         It is the paper's test that wind explains the patterns. One cell always gives 1.
         """

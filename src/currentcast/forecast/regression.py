@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 
 def masked_grams(design: NDArray, weights: NDArray) -> NDArray:
-    """Xᴴ diag(w) X, as (series, term, term), for a (sample, term) design and (sample, series) weights."""
+    """Xᴴ diag(w) X as (series, term, term); X is (sample, term) and w (sample, series)."""
     real = design.real.dtype
     rows = np.asarray(weights.T, real)
     if len(rows) < 8:

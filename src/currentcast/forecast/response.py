@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from currentcast.forecast.memory import inertial_frequency
+from currentcast.forecast.oscillators import inertial_frequency
 from currentcast.forecast.regression import power, real_times_complex
 from currentcast.forecast.wind import Weather
 
@@ -61,13 +61,10 @@ class Response:
 
 def _whiten(values: NDArray, seen: NDArray) -> NDArray:
     """Take off most of the recent mean, so that slow flow of other causes does not sway the fit."""
-    from scipy.signal import lfilter
-
-    fade = np.exp(-1 / 12)
-    recent = ([0, 1 - fade], [1, -fade])
-    weight = lfilter(*recent, seen.astype(float))[seen, None]
-    total = lfilter(*recent, np.where(seen[:, None], values, 0).T).T[seen]
-    return values[seen] - 0.85 * total / (weight + 0.02)
+    recent = np.append(0, np.exp(-np.arange(KERNEL_HOURS) / 12) / 12.5).astype(np.float32)
+    present = np.column_stack([np.where(seen[:, None], values, 0), seen])
+    sums = convolve(present.T[..., None], recent[:, None, None])[:, seen, 0].T
+    return values[seen] - 0.9 * sums[:, :-1] / (sums[:, -1:].real + 0.02)
 
 
 def _ridge_by_fold(design: NDArray, target: NDArray, fold: NDArray, folds: int) -> NDArray:

@@ -37,8 +37,7 @@ class Situation:
     @cached_property
     def tide(self) -> NDArray:
         """Mean plus tide on (issue, lead, cell)."""
-        hours, place = np.unique(self.valid, return_inverse=True)
-        return self.model.tides.predict(hours)[place.reshape(self.valid.shape)]
+        return self.model.tides.predict(self.valid)
 
     @cached_property
     def daily_mean(self) -> NDArray:
@@ -46,9 +45,10 @@ class Situation:
 
     @cached_property
     def weather(self) -> Weather | None:
+        """None only for a model that knows no wind; without runs, every hour is unknown."""
+        modes, hours = self.model.wind_modes, self.issues[:, None] + WIND_WINDOW
         if self.wind is None:
-            return None
-        hours = self.issues[:, None] + WIND_WINDOW
+            return None if modes is None else modes.unknown(hours)
         return self.wind.weather(hours, self.wind.find(self.issues[:, None], hours))
 
     @cached_property

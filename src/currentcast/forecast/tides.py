@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
 from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.regression import (
@@ -16,6 +17,9 @@ from currentcast.forecast.regression import (
 
 KNOT_HOURS = 720
 YEARS_AHEAD = 19
+MAJOR = ("M2", "S2", "N2", "K1", "O1")
+# How many times the noise a line's power must be. Most minor lines that seem to stand out do not.
+MAJOR_DOUBT, MINOR_DOUBT = 1.5, 2.5
 _UTIDE_DAY_OF_1970 = 719163
 _CELLS_AT_ONCE = 1024
 
@@ -53,8 +57,16 @@ class Tides:
     coefficients: NDArray  # (term, cell), u + iv
 
     def predict(self, hours: NDArray) -> NDArray:
-        """Mean plus tide on (hour, cell)."""
-        return real_times_complex(self.constituents.design(hours), self.coefficients)
+        """Mean plus tide on (*hours.shape, cell)."""
+        distinct, place = np.unique(hours, return_inverse=True)
+        field = real_times_complex(self.constituents.design(distinct), self.coefficients)
+        return field if np.array_equal(distinct, hours) else field[place.reshape(hours.shape)]
+
+    def projected(self, patterns: NDArray) -> "Tides":
+        """The tide, less the mean, of the amplitudes of orthonormal (mode, cell) patterns."""
+        coefficients = self.coefficients @ patterns.conj().T
+        coefficients[0] = 0
+        return Tides(self.constituents, coefficients)
 
 
 def resolvable(first_hour: int, last_hour: int, lat: float, rayleigh: float = 1.0) -> Constituents:
@@ -82,35 +94,43 @@ def choose_constituents(
 
     The penalty is the noise near the line over the line's variance, found by MacKay's evidence
     updates on a few cells, so weak lines shrink and those that gaps confound stay bounded.
+    The mean is shrunk likewise, against the slowest flow.
     """
-    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, 0.9)
+    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, rayleigh=0.9)
     lines = lines.subset(lines.frequency > 1 / 40)
     count = np.isfinite(values).sum(axis=0)
     sample = values[:, spread_evenly(np.flatnonzero(count >= np.median(count[count > 0])), 6)]
-    seen = np.isfinite(sample)
-    anomaly = np.where(seen, sample - mean_present(sample, 0), 0)
+    seen, mean = np.isfinite(sample), mean_present(sample, axis=0)
     rows = np.flatnonzero(seen.any(axis=1))
+    seen = seen[rows]
+    anomaly = np.where(seen, sample[rows] - mean, 0)
     design = lines.design(first_hour + rows)
-    grams = masked_grams(design, seen[rows]).astype(float)
-    moments = real_times_complex(design.T, anomaly[rows]).T
+    grams = masked_grams(design, seen).astype(float)
+    moments = real_times_complex(design.T, anomaly).T
+    left = np.zeros((fft.next_fast_len(len(values)), sample.shape[1]), np.complex64)
+    frequency = np.abs(fft.fftfreq(len(left)))
+    band = np.abs(frequency - lines.frequency[:, None]) < max(1 / 240, 4 / len(values))
+    major = np.isin(lines.names, MAJOR)
 
-    penalty = np.full(design.shape[1], 0.02 * seen.sum(axis=0).mean())
-    anomaly[rows] -= real_times_complex(design, solve_ridge(grams, moments, penalty).T) * seen[rows]
-    spectrum = power(np.fft.fft(anomaly, axis=0)).sum(axis=1) / seen.sum()
-    apart = np.abs(np.abs(np.fft.fftfreq(len(values))) - lines.frequency[:, None])
-    band = apart < np.maximum(np.minimum(0.1 / 24, lines.frequency[:, None]), 4 / len(values))
-    noise = 1.5 * (band @ spectrum) / band.sum(axis=1) + 1e-12
-    for _ in range(8):
+    # The noise is what the fit leaves, so the first fit is held back from explaining it away.
+    per_line = np.where(major, 0.05, 0.4) * seen.sum(axis=0).mean()
+    for step in range(8):
+        penalty = np.append(1e-3, np.repeat(per_line, 2))
         inverse = np.linalg.inv(grams + np.diag(penalty))
-        fitted = power(np.einsum("cij,cj->ci", inverse, moments))
-        determined = 1 - penalty * np.einsum("cii->ci", inverse)
+        fitted = np.einsum("cij,cj->ic", inverse, moments)
+        if step % 4 == 0:
+            left[rows] = anomaly - real_times_complex(design, fitted) * seen
+            spectrum = power(fft.fft(left, axis=0)).sum(axis=1) / seen.sum() + 1e-12
+            noise = np.where(major, MAJOR_DOUBT, MINOR_DOUBT) * (band @ spectrum) / band.sum(axis=1)
+        determined = 1 - penalty[:, None] * np.einsum("cii->ic", inverse)
         variance, freedom = (
-            x[:, 1:].sum(axis=0).reshape(-1, 2).sum(axis=1) for x in (fitted, determined)
+            x[1:].mean(axis=1).reshape(-1, 2).mean(axis=1) for x in (power(fitted), determined)
         )
         per_line = np.clip(noise * freedom / (variance + 1e-20), 1e-2, 1e3 * len(rows))
-        penalty = np.append(1e-3, np.repeat(per_line, 2))
-    keep = freedom > 0.1 * 2 * sample.shape[1]
-    return lines.subset(keep), np.append(1e-3, np.repeat(per_line[keep], 2))
+    slow = spectrum[frequency < max(1 / 500, 2.5 / len(values))][1:].mean()
+    on_mean = min(slow / (power(mean).mean() + slow / len(rows)), 100) + 1e-3
+    keep = freedom > 0.1
+    return lines.subset(keep), np.append(on_mean, np.repeat(per_line[keep], 2))
 
 
 def fit_tides(

@@ -12,12 +12,12 @@ from currentcast.forecast.autoregression import fit_autoregressions
 from currentcast.forecast.experts import Experts, Forcing
 from currentcast.forecast.history import History, activity, split_history
 from currentcast.forecast.hours import MISSING, hourly, spread_evenly, to_hours, to_times
-from currentcast.forecast.memory import MEMORY_HOURS, fit_memory
+from currentcast.forecast.memory import Memory
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
 from currentcast.forecast.patterns import fit_patterns, smooth_wind
 from currentcast.forecast.regression import mean_present
-from currentcast.forecast.response import Response, daily_cycle, fit_responses
+from currentcast.forecast.response import KERNEL_HOURS, Response, daily_cycle, fit_responses
 from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
 from currentcast.forecast.wind import Weather, WindModes, WindRuns, fit_wind_modes
 from currentcast.gapfill.gaussian import positions_km
@@ -26,6 +26,12 @@ LEAST_HOURS = 48
 LEAST_CELL_HOURS = 24
 FOLDS = 4
 TRIAL_CELLS = 24
+MOST_VECTORS = 150_000_000  # bounds the memory: ten months of 20,000 cells
+
+
+def longest_record_hours(cells: int) -> int:
+    """How many of the latest hours training uses; there is no need to read more."""
+    return MOST_VECTORS // max(cells, 1)
 
 
 def train(
@@ -36,7 +42,7 @@ def train(
     seed: int = 0,
     available_after_hours: float = 4,
 ) -> Model:
-    """Fit every method to `totals` and `wind`, which must hold nothing later than the training time."""
+    """Fit every method to `totals` and `wind`, which hold nothing later than the training time."""
     if isinstance(shape, str) and shape != "auto":
         raise InputError(f'the shape of the map is two numbers or "auto", not "{shape}"')
     first_hour, known, values = _usable(totals)
@@ -71,7 +77,9 @@ def train(
         memberships = forcing.memberships[0]
         responses = fit_responses(history.amplitudes, weather, daily, memberships, folds, middle)
         trial_wind = runs, daily, patterns.joint
-    experts = _fit_experts(history, forcing, responses, folds, middle)
+    experts = _fit_experts(
+        history, tides.projected(modes.patterns), forcing, responses, folds, middle
+    )
     sampled = Modes(modes.patterns[:, cells], modes.penalty)
     trials = holdout.run_trials(history, sampled, experts, folds, trial_wind)
     if not np.isfinite(trials.truth).any():
@@ -115,7 +123,9 @@ def train(
 
 def _usable(totals: xr.Dataset) -> tuple[int, NDArray, NDArray]:
     """The first hour, the cells with enough data, and their (hour, cell) vectors."""
-    seen = (totals["u"].notnull() & totals["v"].notnull()).transpose("time", "cell").values
+    totals = totals[["u", "v"]].transpose("time", "cell")
+    totals = totals.isel(time=slice(-longest_record_hours(totals.sizes["cell"]), None))
+    seen = np.isfinite(totals["u"].values) & np.isfinite(totals["v"].values)
     count = seen.sum(axis=0)
     known = np.flatnonzero(count >= LEAST_CELL_HOURS)
     if count.max(initial=0) < LEAST_HOURS:
@@ -145,7 +155,7 @@ def _blocks(values: NDArray) -> list[NDArray]:
 def _training_wind(
     wind: xr.Dataset | None, after_hours: float, first_hour: int, values: NDArray
 ) -> tuple[WindModes | None, WindRuns | None, Weather | None]:
-    """The wind's modes, its runs, and its best estimate over the record; None if there is too little."""
+    """The wind's modes, its runs and its best estimate over the record; None if too little."""
     modes = None if wind is None else fit_wind_modes(wind)
     if wind is None or modes is None:
         return None, None, None
@@ -179,6 +189,7 @@ def _usual_activity(anomalies: NDArray) -> NDArray:
 
 def _fit_experts(
     history: History,
+    tides: Tides,
     forcing: Forcing | None,
     responses: list[Response] | None,
     folds: list[slice],
@@ -187,27 +198,24 @@ def _fit_experts(
     """The experts without each fold, then on everything."""
     amplitudes = history.amplitudes
     stress = amplitudes[:, :0] if forcing is None else forcing.stress[0]
-    series = [amplitudes]
+    unforced = amplitudes.copy()
     if forcing and responses:
-        unforced = amplitudes.copy()
         for fold, response in zip(folds, responses, strict=False):
-            forced = response.linear(forcing.anomalies) + response.by_regime(forcing.memberships)
-            unforced[fold] -= forced[0, fold]
-        series.append(unforced)
+            span = slice(max(fold.start - KERNEL_HOURS, 0), fold.stop)
+            forced = response.linear(forcing.anomalies[:, span])[0, fold.start - span.start :]
+            unforced[fold] -= forced + response.by_regime(forcing.memberships[0, fold])
     # One filter serves every cell, and so has too much data behind it to need holding out.
-    local = [fit_memory(part, lat, pooled=True)[0] for part in history.local]
+    local = Memory.pooled(history.local, lat) if history.local else None
+
+    def memory(series: NDArray, without: slice) -> Memory:
+        kept = series.copy()
+        kept[without] = MISSING
+        return Memory.fit(kept, lat)
+
     result = []
-    for k, autoregression in enumerate(fit_autoregressions(amplitudes, stress, folds)):
-        kept = np.hstack(series)
-        kept[folds[k] if k < len(folds) else slice(0)] = MISSING
-        memory = np.split(fit_memory(kept, lat), len(series))
-        result.append(
-            Experts(
-                responses[k] if responses else None,
-                memory[-1],
-                memory[0],
-                np.array(local, np.complex64).reshape(-1, MEMORY_HOURS),
-                autoregression,
-            )
-        )
+    autoregressions = fit_autoregressions(amplitudes, stress, folds)
+    for k, fold in enumerate([*folds, slice(0)]):
+        radar = memory(amplitudes, fold)
+        response, rest = (responses[k], memory(unforced, fold)) if responses else (None, radar)
+        result.append(Experts(tides, response, rest, radar, local, autoregressions[k]))
     return result

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.forecast.hours import LEADS
+from currentcast.forecast.regression import mean_present
 
 COVERAGE = 0.9
+LEAST_WIDENING = 1.02
 # The exponents of a cell's usual and recent anomaly and hourly change, at lead 1 and at lead 72.
 _PRIOR = np.array([[0.2, 0.8, 0.1, 0.7], [0.8, 0.2, 0.3, 0.35]])
 _FAR = (np.log(LEADS) / np.log(LEADS[-1]))[:, None]
@@ -19,7 +21,7 @@ def _log_scale(exponents: NDArray, conditions: NDArray) -> NDArray:
 
 
 def conditions(usual: NDArray, liveliness: NDArray) -> NDArray:
-    """(issue, cell, 4): the logs of each cell's usual activity, and of the recent over the usual."""
+    """(issue, cell, 4): the logs of each cell's usual activity, and of recent over usual."""
     return np.concatenate([np.broadcast_to(np.log(usual), liveliness.shape), liveliness], axis=-1)
 
 
@@ -41,47 +43,43 @@ class Spread:
 
 def fit_spread(misses: NDArray, given: NDArray, weight: NDArray, days: float) -> Spread:
     """Calibrate on held-out distances (radar?, wind?, issue, lead, cell), NaN where unmeasured."""
-    best = misses[1, 1]
-    seen = np.isfinite(best)
-    excess = np.log(best + 0.2 * np.nanmean(best) + 1e-9) - _log_scale(_PRIOR, given)
-    excess = np.where(seen, excess, 0)
-    excess = (
-        excess
-        - excess.sum(axis=(0, 2), keepdims=True)
-        / np.maximum(seen.sum(axis=(0, 2), keepdims=True), 1)
-    ) * seen
+    exponents = _fit_exponents(misses[1, 1], given, days)
+    scaled = misses / np.exp(_log_scale(exponents, given))
+    radii = np.array([[_quantiles(case, weight) for case in by_wind] for by_wind in scaled])
+    # Rising with lead; either envelope alone would turn sampling noise into a bias.
+    below = np.minimum.accumulate(radii[..., ::-1], axis=-1)[..., ::-1]
+    radii = (np.maximum.accumulate(radii, axis=-1) + below) / 2
+    # Sampling noise must not make a forecast look surer for having lost an input.
+    if not np.array_equal(misses[:, 0], misses[:, 1], equal_nan=True):
+        radii[1, 0] = np.maximum(radii[1, 0], LEAST_WIDENING * radii[1, 1])
+    radii[0] = np.maximum(radii[0], LEAST_WIDENING * radii[1])
+    radii[0, 0] = radii[0].max(axis=0)
+    return Spread(exponents, np.maximum(radii, 1e-6))
+
+
+def _fit_exponents(misses: NDArray, given: NDArray, days: float) -> NDArray:
+    """Regress the log of the (issue, lead, cell) misses on the conditions, about the prior."""
+    seen = np.isfinite(misses)
+    excess = np.log(misses + 0.2 * np.nanmean(misses) + 1e-9) - _log_scale(_PRIOR, given)
+    excess = np.where(seen, excess - mean_present(excess, axis=(0, 2))[:, None], 0)
     centred = given - given[seen.any(axis=1)].mean(axis=0)
     ends = np.hstack([1 - _FAR, _FAR])
     shares = np.einsum("ilc,la,lb->icab", seen, ends, ends, optimize=True)
     gram = np.einsum("icab,icj,ick->ajbk", shares, centred, centred, optimize=True).reshape(8, 8)
     moment = np.einsum("ilc,la,icj->aj", excess, ends, centred, optimize=True).ravel()
-    pull = seen.sum() * 1.0 / days
-    exponents = _PRIOR + np.linalg.solve(gram + pull * np.eye(8), moment).reshape(2, 4)
+    return _PRIOR + np.linalg.solve(gram + seen.sum() / days * np.eye(8), moment).reshape(2, 4)
 
-    scaled = misses / np.exp(_log_scale(exponents, given))
-    trust = np.broadcast_to(weight[..., None], best.shape)
-    radii = np.full((2, 2, len(LEADS)), np.nan)
-    groups = np.split(np.arange(len(LEADS)), [1, 2, 3, 5, 8, 12, 18, 26, 36, 48, 60])
-    groups = [group for group in groups if seen[:, group].any()]
-    for case in np.ndindex(2, 2):
-        quantiles = []
-        for group in groups:
-            picked = seen[:, group]
-            values, weights = scaled[case][:, group][picked], trust[:, group][picked]
-            step = len(values) // 8000 + 1
-            quantiles.append(
-                np.quantile(
-                    values[::step], COVERAGE, weights=weights[::step], method="inverted_cdf"
-                )
+
+def _quantiles(misses: NDArray, weight: NDArray) -> NDArray:
+    """By lead, the COVERAGE quantile of (issue, lead, cell) misses, pooled over nearby leads."""
+    trust = np.broadcast_to(weight[..., None], misses.shape)
+    leads, quantiles = [], []
+    for group in np.split(LEADS - 1, [1, 2, 3, 5, 8, 12, 18, 26, 36, 48, 60]):
+        seen = np.isfinite(misses[:, group])
+        if seen.any():
+            values, weights = (
+                x[:, group][seen][:: seen.sum() // 8000 + 1] for x in (misses, trust)
             )
-        radii[case] = np.interp(LEADS, [LEADS[group].mean() for group in groups], quantiles)
-    # Few held-out days understate the spread of the days to come.
-    radii = np.maximum.accumulate(radii, axis=-1) * (1 + 1.0 / days)
-    radii[1, 0] = np.maximum(
-        radii[1, 0], radii[1, 1] * (1.02 if (misses[1, 0] != best)[seen].any() else 1)
-    )
-    radii[0] = np.maximum(radii[0], 1.02 * radii[1])
-    radii[0, 0] = np.maximum(
-        radii[0, 0], radii[0, 1] * radii[1, 0] / (radii[1, 1] + 1e-12) * 0 + radii[0, 1]
-    )
-    return Spread(exponents, np.maximum(radii, 1e-6))
+            leads.append(group.mean() + 1)
+            quantiles.append(np.quantile(values, COVERAGE, weights=weights, method="inverted_cdf"))
+    return np.interp(LEADS, leads, quantiles)

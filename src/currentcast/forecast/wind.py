@@ -39,9 +39,15 @@ class WindModes:
         ]
         return np.hstack(sums) / np.float32(len(self.lat))
 
+    def unknown(self, hours: NDArray) -> "Weather":
+        """The weather of hours that no run reaches."""
+        columns = len(self.wind_patterns) + len(self.stress_patterns) + 1
+        blank = np.full((*hours.shape, columns), MISSING, np.complex64)
+        return Weather(hours, blank, len(self.wind_patterns))
+
 
 def _complete(wind: NDArray) -> NDArray:
-    """Give missing points their record's mean; a record with under a tenth of its points is void."""
+    """Give missing points their record's mean; one with under a tenth of its points is void."""
     seen = np.isfinite(wind)
     if seen.all():
         return wind
@@ -51,7 +57,7 @@ def _complete(wind: NDArray) -> NDArray:
 
 def fit_wind_modes(runs: xr.Dataset) -> WindModes | None:
     """The modes that hold 99.5% of the wind and 98% of its stress; None if there is no wind."""
-    rows = np.flatnonzero(np.isfinite(runs["u"]).any("point").values)
+    rows = np.flatnonzero(np.isfinite(runs["u"].transpose("record", "point").values).any(axis=1))
     if not len(rows):
         return None
     rows = rows[np.lexsort([runs[name].values[rows] for name in ("reference_time", "time")])]

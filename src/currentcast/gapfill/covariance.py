@@ -102,7 +102,7 @@ def _between_cells(sample: NDArray, hours: NDArray, apart: NDArray, typical: NDA
 
 
 def _learned(field: NDArray, between: NDArray) -> Covariance:
-    """Modes of `between`, with the spectra that they have in `field`, smoothed across neighbours."""
+    """Modes of `between`, with their spectra in `field`, smoothed across neighbouring modes."""
     values, modes, left = _leading(between, MODES)
     waves = fft.fft(field, axis=0)
     power = np.abs(waves @ modes) ** 2

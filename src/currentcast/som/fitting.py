@@ -54,7 +54,7 @@ class BatchSom(MiniSom):
 
     def fit(self, samples: NDArray) -> None:
         """Kohonen's batch rule: order the map among the leading EOFs, then finish in full space."""
-        # Offsets come off first: single precision would lose small differences between large values.
+        # Offsets come off first: single precision would lose small differences of large values.
         origin = np.nan_to_num(np.fmax.reduce(samples[:: len(samples) // 64 + 1], axis=0))
         anomalies = np.subtract(samples, origin, out=np.empty(samples.shape, np.float32))
         ones = np.ones(len(samples), np.float32)
