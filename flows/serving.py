@@ -1,6 +1,7 @@
 """The schedules of one or many regions, served from this process."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -24,6 +25,11 @@ from currentcast.flows.schedules import scheduled_flows
 from currentcast.tasks.artifacts import slug
 
 START_S = 180
+_PREFECT = """
+import runpy, currentcast.parallel
+currentcast.parallel.end_with_parent()
+runpy.run_module("prefect", run_name="__main__")
+"""
 
 
 def deployments(region_files: Sequence[str]) -> list[RunnerDeployment]:
@@ -47,6 +53,8 @@ def deployments(region_files: Sequence[str]) -> list[RunnerDeployment]:
 
 def serve_regions(region_files: Sequence[str], port: int) -> None:
     """Run the schedules until SIGTERM or Ctrl-C."""
+    # Prefect takes this over once it runs; until then the server must be stopped too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     scheduled = deployments(region_files)
     with ExitStack() as stack:
         if not PREFECT_API_URL.value():
@@ -70,7 +78,7 @@ def own_server(port: int) -> Iterator[str]:
             probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     api, stopping = f"http://127.0.0.1:{port}/api", threading.Event()
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1"]
+    command = [sys.executable, "-c", _PREFECT, "server", "start", "--host", "127.0.0.1"]
 
     def start() -> subprocess.Popen[bytes]:
         return subprocess.Popen(

@@ -42,12 +42,12 @@ def scheduler(settings: Dask, *, seconds: float) -> Iterator[dict[str, Any]]:
 
         # Left alone, loky takes the cache of partitions for a leak and restarts the worker.
         env = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1500000000"}
-        pool = get_reusable_executor(workers, timeout=30, env=env, initializer=_with_parent)
+        pool = get_reusable_executor(workers, timeout=30, env=env, initializer=end_with_parent)
         yield {"scheduler": pool}
 
 
-def _with_parent() -> None:
-    """End this worker when its parent is killed, so that it holds no lock and no memory."""
+def end_with_parent() -> None:
+    """End this process when its parent is killed, so that it holds no lock and no memory."""
     import os
     import time
 
