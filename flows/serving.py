@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import cast
+from uuid import UUID
 
 import httpx
-from prefect import serve
+from prefect import get_client, serve
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
@@ -25,6 +27,7 @@ from currentcast.flows.schedules import scheduled_flows
 from currentcast.tasks.artifacts import slug
 
 START_S = 180
+HOURLY = ("cycle", "waves")
 _PREFECT = """
 import runpy, currentcast.parallel
 currentcast.parallel.end_with_parent()
@@ -63,6 +66,9 @@ def serve_regions(region_files: Sequence[str], port: int) -> None:
         ui = PREFECT_UI_URL.value() or PREFECT_API_URL.value().removesuffix("/api")
         print(f"Prefect UI: {redact(ui)}", flush=True)
         for deployment in scheduled:
+            if deployment.flow_name in HOURLY:  # catch up now, not at the next scheduled time
+                with get_client(sync_client=True) as client:
+                    client.create_flow_run_from_deployment(cast(UUID, deployment.apply()))
             print(f"scheduled: {deployment.flow_name}/{deployment.name}", flush=True)
         serve(*scheduled, print_starting_message=False)
 

@@ -14,7 +14,7 @@ from stack import wait_until
 def test_serve_runs_each_region_whatever_the_other_does_and_stops_on_sigterm(tmp_path):
     times, current, wind = mooring(20)
     times += pd.Timestamp.now("UTC").tz_localize(None).floor("h") - times[-1]
-    schedule = '[schedule]\ncycle = "* * * * *"\n'
+    schedule = '[schedule]\ncycle = "7 3 29 2 *"\n'
     good = write_mooring(tmp_path / "good", times, current, wind, extra=schedule)
     bad = tmp_path / "bad.toml"
     bad.write_text(f'name = "bad"\nstore = "bad"\n[radar]\ntotals = ["none.csv"]\n{schedule}')
@@ -34,6 +34,9 @@ def test_serve_runs_each_region_whatever_the_other_does_and_stops_on_sigterm(tmp
             return {(run["name"].split()[0], run["state_type"]) for run in runs}
 
         wait_until(lambda: outcomes() >= {("mooring", "COMPLETED"), ("bad", "FAILED")}, 300)
+        served = httpx.post(f"{ui}/api/deployments/filter", timeout=60).json()
+        crons = [plan["schedule"]["cron"] for one in served for plan in one["schedules"]]
+        assert len(crons) == 8 and crons.count("7 3 29 2 *") == 2
         assert (good.parent / "store/latest/forecast.nc").exists()
     finally:
         server.send_signal(signal.SIGTERM)
