@@ -66,10 +66,10 @@ class Experts:
         tide = self.tides.predict(issues[:, None] + offsets)
         result = np.zeros((len(MODAL), len(issues), len(LEADS), past.shape[2]), np.complex64)
         wind, regimes, unforced, radar, autoregression = result
-        windy = np.zeros(len(issues), bool)
+        windy: NDArray = np.zeros(len(issues), bool)
         stress = np.zeros((len(issues), OLDEST_HOURS + ORDER_HOURS + len(LEADS), 0))
         if self.response is not None and forcing is not None:
-            windy, stress = forcing.known[:, -len(LEADS) :].any(axis=1), forcing.stress
+            windy, stress = np.asarray(forcing.known[:, -len(LEADS) :].any(axis=1)), forcing.stress
             hours = np.arange(len(issues))[:, None], offsets - len(LEADS) - 1
             linear = self.response.linear(forcing.anomalies)[hours]
             by_regime = self.response.by_regime(forcing.memberships[hours])

@@ -14,6 +14,7 @@ from currentcast.gapfill.gaussian import gaussian_weights, spacing_km, weighted_
 OLDEST_HOURS = 120  # a field older than this no longer starts a forecast
 PAST_HOURS = MEMORY_HOURS + OLDEST_HOURS
 CARRY_HOURS = 12
+LIVELY_HOURS, LIVELY_FADE_HOURS = 300, (72, 24)
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,17 @@ class History:
 
     def liveliness(self, issues: NDArray, usual: NDArray) -> NDArray:
         """(issue, cell, 2): log ratios of recent `activity` to the `usual` (cell, 2)."""
+        rows = issues - self.first_hour
+        first = max(rows.min() - LIVELY_HOURS, 0)
+        recent = activity(self.anomalies[first : rows.max() + 1])
+        age = rows[:, None] - np.arange(first, rows.max() + 1)
+        counted = (age >= 0) & (age < LIVELY_HOURS)
         result = np.empty((len(issues), *usual.shape), np.float32)
-        first = max(issues.min() - self.first_hour - 24 * 15, 0)
-        recent = activity(self.anomalies[first : issues.max() - self.first_hour + 1])
-        seen = np.isfinite(recent).astype(np.float32)
-        recent = np.nan_to_num(recent)
-        weights = np.exp(np.arange(1 - 24 * 14, 1) / 120).astype(np.float32)
-        for ratio, stop in zip(result, issues - self.first_hour - first + 1, strict=True):
-            span = slice(max(stop - len(weights), 0), stop)
-            total, count = (
-                (weights[span.start - stop :] @ x[span].reshape(stop - span.start, -1)).reshape(
-                    usual.shape
-                )
-                for x in (recent, seen)
-            )
-            ratio[:] = (total / usual + 12) / (count + 12)
+        for kind, fade_hours in enumerate(LIVELY_FADE_HOURS):
+            weights = np.exp(-age.clip(0, LIVELY_HOURS) / fade_hours, dtype=np.float32) * counted
+            seen = np.isfinite(recent[..., kind])
+            total = weights @ np.where(seen, recent[..., kind], 0)
+            result[..., kind] = (total / usual[:, kind] + 6) / (weights @ seen + 6)
         return np.log(result)
 
 
@@ -80,7 +77,7 @@ def split_history(
     amplitudes = modes.amplitudes(anomalies)
     if anomalies.shape[1] == 1:
         return History(first_hour, anomalies, amplitudes, ())
-    weights = gaussian_weights(positions, 1.0 * spacing_km(positions))[cells]
+    weights = gaussian_weights(positions, spacing_km(positions))[cells]
     remainder = modes.field(amplitudes)
     np.subtract(anomalies, remainder, out=remainder)
     shared = weighted_mean(remainder, weights)

@@ -45,8 +45,8 @@ def issue(
     """Forecast leads 1 to 72 h from each issue time.
 
     Each forecast sees currents up to and including its hour and the runs known by then,
-    whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model knows no wind, and
-    `roms` unless it is given or named in `methods`; it is NaN where no run reaches.
+    whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model knows no wind,
+    and `roms` unless it is given or named in `methods`; it is NaN where no run reaches.
     """
     issues = np.atleast_1d(to_hours(issue_times))
     wind_runs = roms_runs = None

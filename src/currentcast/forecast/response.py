@@ -27,7 +27,7 @@ def daily_cycle(weather: Weather) -> NDArray:
 def _kernels(lat: float) -> NDArray:
     """(kernel, lag): plain decays, and those of a slab that rings at the inertial frequency."""
     lag = np.arange(KERNEL_HOURS)
-    rates = [-1 / hours for hours in (0.3, 3, 8, 20, 50)]
+    rates: list[complex] = [-1 / hours for hours in (0.3, 3, 8, 20, 50)]
     rates += [2j * np.pi * inertial_frequency(lat) - 1 / hours for hours in (10, 40)]
     kernels = np.exp(np.outer(rates, lag).real.clip(-30) + 1j * np.outer(rates, lag).imag)
     return (kernels / np.abs(kernels).sum(axis=1, keepdims=True)).astype(np.complex64)

@@ -216,6 +216,7 @@ def _fit_experts(
     autoregressions = fit_autoregressions(amplitudes, stress, folds)
     for k, fold in enumerate([*folds, slice(0)]):
         radar = memory(amplitudes, fold)
-        response, rest = (responses[k], memory(unforced, fold)) if responses else (None, radar)
+        response = responses[k] if responses else None
+        rest = memory(unforced, fold) if response else radar
         result.append(Experts(tides, response, rest, radar, local, autoregressions[k]))
     return result

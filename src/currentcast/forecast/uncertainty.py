@@ -11,7 +11,8 @@ from currentcast.forecast.regression import mean_present
 COVERAGE = 0.9
 LEAST_WIDENING = 1.02
 # The exponents of a cell's usual and recent anomaly and hourly change, at lead 1 and at lead 72.
-_PRIOR = np.array([[0.2, 0.8, 0.1, 0.7], [0.8, 0.2, 0.3, 0.35]])
+_PRIOR = np.array([[0.2, 0.8, 0.1, 0.7], [0.8, 0.2, 0.5, 0.15]])
+_PRIOR_DAYS = 20
 _FAR = (np.log(LEADS) / np.log(LEADS[-1]))[:, None]
 
 
@@ -49,6 +50,7 @@ def fit_spread(misses: NDArray, given: NDArray, weight: NDArray, days: float) ->
     # Rising with lead; either envelope alone would turn sampling noise into a bias.
     below = np.minimum.accumulate(radii[..., ::-1], axis=-1)[..., ::-1]
     radii = (np.maximum.accumulate(radii, axis=-1) + below) / 2
+    radii *= 1 + 0.7 / days  # a few held-out days understate the spread of those to come
     # Sampling noise must not make a forecast look surer for having lost an input.
     if not np.array_equal(misses[:, 0], misses[:, 1], equal_nan=True):
         radii[1, 0] = np.maximum(radii[1, 0], LEAST_WIDENING * radii[1, 1])
@@ -67,7 +69,9 @@ def _fit_exponents(misses: NDArray, given: NDArray, days: float) -> NDArray:
     shares = np.einsum("ilc,la,lb->icab", seen, ends, ends, optimize=True)
     gram = np.einsum("icab,icj,ick->ajbk", shares, centred, centred, optimize=True).reshape(8, 8)
     moment = np.einsum("ilc,la,icj->aj", excess, ends, centred, optimize=True).ravel()
-    return _PRIOR + np.linalg.solve(gram + seen.sum() / days * np.eye(8), moment).reshape(2, 4)
+    return _PRIOR + np.linalg.solve(
+        gram + _PRIOR_DAYS * seen.sum() / days * np.eye(8), moment
+    ).reshape(2, 4)
 
 
 def _quantiles(misses: NDArray, weight: NDArray) -> NDArray:
