@@ -14,6 +14,7 @@ from currentcast.gapfill.gaussian import gaussian_weights, spacing_km, weighted_
 OLDEST_HOURS = 120  # a field older than this no longer starts a forecast
 PAST_HOURS = MEMORY_HOURS + OLDEST_HOURS
 CARRY_HOURS = 12
+LEVEL_HOURS = 192
 LIVELY_HOURS, LIVELY_FADE_HOURS = 300, (72, 24)
 
 
@@ -47,7 +48,7 @@ class History:
     def liveliness(self, issues: NDArray, usual: NDArray) -> NDArray:
         """(issue, cell, 2): log ratios of recent `activity` to the `usual` (cell, 2)."""
         rows = issues - self.first_hour
-        first = max(rows.min() - LIVELY_HOURS, 0)
+        first = max(rows.min() - LIVELY_HOURS - LEVEL_HOURS, 0)
         recent = activity(self.anomalies[first : rows.max() + 1])
         age = rows[:, None] - np.arange(first, rows.max() + 1)
         counted = (age >= 0) & (age < LIVELY_HOURS)
@@ -61,9 +62,19 @@ class History:
 
 
 def activity(anomalies: NDArray) -> NDArray:
-    """(hour, cell, 2): the size of the anomaly and of its change over the hour."""
+    """(hour, cell, 2): how far the anomaly is from its recent level, and from the hour before.
+
+    The level is the mean of the week that ended a day earlier: a forecast knows that much.
+    """
+    seen = np.isfinite(anomalies)
+    total, count = (_last_week(x) for x in (np.where(seen, anomalies, 0), seen.astype(np.float32)))
     change = np.diff(anomalies, axis=0, prepend=np.complex64(MISSING))
-    return np.sqrt(np.stack([power(anomalies), power(change)], axis=-1))
+    return np.sqrt(np.stack([power(anomalies - total / (count + 24)), power(change)], axis=-1))
+
+
+def _last_week(series: NDArray) -> NDArray:
+    sums = np.cumsum(np.pad(series, ((LEVEL_HOURS, 0), (0, 0))), axis=0)
+    return sums[LEVEL_HOURS - 24 : -24] - sums[:-LEVEL_HOURS]
 
 
 def split_history(
