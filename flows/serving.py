@@ -95,13 +95,15 @@ def own_server(port: int) -> Iterator[str]:
             start_new_session=True,  # Ctrl-C must reach the runner first, which needs it to stop
         )
 
+    server = start()
+
     def keep_alive() -> None:
         nonlocal server
         while not stopping.wait(5):
             if server.poll() is not None:
                 server = start()
 
-    server, keeper = start(), threading.Thread(target=keep_alive, daemon=True)
+    keeper = threading.Thread(target=keep_alive, daemon=True)
     try:
         _wait_for(api, server)
         keeper.start()

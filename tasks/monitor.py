@@ -4,7 +4,6 @@ import time
 from datetime import datetime
 from functools import partial
 
-import numpy as np
 from prefect.events import emit_event
 
 from currentcast.moment import Moment
@@ -70,11 +69,8 @@ def _check_currents(moment: Moment, outputs: Transaction) -> list[Finding]:
 
 def _check_sites(moment: Moment, inputs: Snapshot, outputs: Snapshot) -> list[Finding | None]:
     """Only whole days are judged, so that a replay never sees a later hour."""
-    alerts, accepted, today = (
-        open_alerts(outputs),
-        acknowledged(outputs),
-        np.datetime64(moment.at, "D"),
-    )
+    alerts, accepted = open_alerts(outputs), acknowledged(outputs)
+    today = moment.at.astype("M8[D]")
     sites: dict[str, dict[str, Entry]] = {
         alert.subject: {} for alert in alerts.values() if KINDS[alert.kind].bars_training
     }

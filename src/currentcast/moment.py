@@ -29,7 +29,7 @@ class Moment:
         return cls(load_region(region_file), to_hour(at), live=at is None, replay=replay)
 
     def moved(self, at: np.datetime64) -> "Moment":
-        return replace(self, at=np.datetime64(at, "h"), live=False)
+        return replace(self, at=at.astype("M8[h]"), live=False)
 
     @property
     def key(self) -> str:

@@ -1,9 +1,7 @@
 """The demo: write a simulated region's files, then treat them as any operator's."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
-
-import numpy as np
 
 from currentcast.cli.operate import quiet_prefect
 from currentcast.cli.tables import print_scores
@@ -14,7 +12,7 @@ from currentcast.progress import progress
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 
-START = np.datetime64("2024-02-01T00")
+START = datetime(2024, 2, 1)
 TEST_DAYS = 14
 
 
@@ -36,9 +34,9 @@ def run_demo(folder: Path, *, days: int, cells: int | None, seed: int) -> None:
     if not region_file.exists():
         print(f"Simulating {days} days of the northern Adriatic in {folder}", flush=True)
         with progress("simulate"):
-            sea = simulate(seed=seed, days=days, start=START, cells=cells)
+            sea = simulate(seed=seed, days=days, start=START.isoformat(), cells=cells)
             write_region(sea, folder, roms_days=TEST_DAYS + 1, brief=True)
-    end = START.item() + timedelta(days=days, hours=-1)
+    end = START + timedelta(days=days, hours=-1)
     demo(str(region_file), end, TEST_DAYS)
     moment = Moment.of(region_file, end)
     print_scores(recent_scores(moment.outputs.snapshot()), simulated=True)

@@ -1,11 +1,15 @@
 """Inputs and forecasts that should have come and have not."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from currentcast.config import Region
 from currentcast.monitor.findings import Finding
+
+if TYPE_CHECKING:
+    from currentcast.config import Region
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Newest:
     forecast: str | None
 
 
-def check_freshness(newest: Newest, at: np.datetime64, region: Region) -> list[Finding]:
+def check_freshness(newest: Newest, at: np.datetime64, region: "Region") -> list[Finding]:
     limits = region.monitor
     due = [
         ("radar-silent", "", "good vector", newest.radar, limits.silent_hours),
@@ -27,7 +31,7 @@ def check_freshness(newest: Newest, at: np.datetime64, region: Region) -> list[F
     due += [
         ("site-silent", site, "radial", time, limits.silent_hours)
         for site, time in newest.sites.items()
-        if not (region.radar and region.radar.qc.excludes(site, at.item()))
+        if not (region.radar and region.radar.qc.excludes(site, at.astype(datetime)))
     ]
     for product, source, hours in (
         ("wind", region.wind, limits.wind_late_hours),

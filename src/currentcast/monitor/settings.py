@@ -6,15 +6,19 @@ from currentcast.section import Section
 
 
 class Monitor(Section):
-    silent_hours: int = Field(6, ge=1, description="A site or all radar is silent after this long.")
-    wind_late_hours: int = Field(
-        18, ge=1, description="Wind is late when the newest run arrived this long ago."
+    silent_hours: int = Field(
+        default=6, ge=1, description="A site or all radar is silent after this long."
     )
-    roms_late_hours: int = Field(36, ge=1, description="The same for the ocean model.")
-    stale_hours: int = Field(7, ge=1, description="The forecast is stale after this long.")
+    wind_late_hours: int = Field(
+        default=18, ge=1, description="Wind is late when the newest run arrived this long ago."
+    )
+    roms_late_hours: int = Field(default=36, ge=1, description="The same for the ocean model.")
+    stale_hours: int = Field(default=7, ge=1, description="The forecast is stale after this long.")
     bearing_degrees: float = Field(
-        10, gt=0, description="A lasting shift of a site's mean bearing that raises an alert."
+        default=10,
+        gt=0,
+        description="A lasting shift of a site's mean bearing that raises an alert.",
     )
     drift_sensitivity: float = Field(
-        1, gt=0, description="Above 1, skill drift fires sooner and more often falsely."
+        default=1, gt=0, description="Above 1, skill drift fires sooner and more often falsely."
     )

@@ -39,7 +39,7 @@ def _day_signs(trials: Rivals, day: np.datetime64) -> dict[str, float]:
         if both.any(axis=1).sum() < LEAST_SHARE * 24 / EVERY_HOURS * (last - first + 1):
             return 0, 0, 0
         a, b = a[both].astype(complex), b[both].astype(complex)
-        return complex(np.vdot(a, b)), np.vdot(a, a).real, np.vdot(b, b).real
+        return complex(np.vdot(a, b)), float(np.vdot(a, a).real), float(np.vdot(b, b).real)
 
     def correlation(x: Field, y: Field, first: int, last: int, lag: int = 0) -> complex:
         xy, xx, yy = sums(x, y, first, last, lag)

@@ -27,7 +27,7 @@ def update_filled(region: Region, transaction: Transaction) -> int:
     seen = state.get("seen", {}) if state.get("settings") == settings else {}
     bases: dict[str, str] = {}
     for month in transaction.changed_months("totals", seen):
-        start, end = (np.datetime64(np.datetime64(month) + n, "D") for n in (0, 1))
+        start, end = ((np.datetime64(month) + n).astype("M8[D]") for n in (0, 1))
         for day in transaction.entries("totals", day_of(start - REACH), day_of(end + REACH)):
             near = (day_of(np.datetime64(day) + sign * REACH) for sign in (-1, 1))
             marks = [entry["digest"] for entry in transaction.entries("totals", *near).values()]
@@ -48,7 +48,7 @@ def _fill(snapshot: Snapshot, method: str, days: list[str]) -> dict[str, Entry]:
     first, last = span(snapshot)
     start, end = np.datetime64(days[0], "h"), np.datetime64(days[-1], "h") + 23 * HOUR
     first, last = min(first, start), max(last, np.datetime64(days[-1], "h"))
-    end = min(end, last)  # hours that have not come yet are no gap
+    end = np.minimum(end, last)  # hours that have not come yet are no gap
     record_end = min(last, max(end + REACH, first + RECORD_HOURS * HOUR))
     record_start = max(first, min(start - REACH, record_end - RECORD_HOURS * HOUR))
     totals = read_totals(snapshot, record_start, record_end)

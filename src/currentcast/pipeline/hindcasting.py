@@ -28,7 +28,7 @@ Job = Callable[[], tuple[xr.Dataset, xr.Dataset | None]]
 
 def issue_times(start: np.datetime64, end: np.datetime64, every: int) -> np.ndarray:
     """The multiples of `every` hours from 00 UTC, from `start` to `end` inclusive."""
-    hours = np.arange(np.datetime64(start, "h"), np.datetime64(end, "h") + HOUR, HOUR)
+    hours = np.arange(start.astype("M8[h]"), end.astype("M8[h]") + HOUR, HOUR)
     return hours[hours.astype(np.int64) % every == 0]
 
 

@@ -1,6 +1,6 @@
 """Train a challenger, and promote it if it beats the champion on hours that neither has seen."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import partial
 
 import dask
@@ -42,7 +42,7 @@ def retraining_due(moment: Moment) -> bool:
         pause = max(SHORTEST_TRIAL, (moment.at - np.datetime64(drift.since, "h")) // 5)
         if moment.at - tried >= pause:
             return True
-    after = (tried + HOUR).item().replace(tzinfo=UTC)
+    after = (tried + HOUR).astype(datetime).replace(tzinfo=UTC)
     scheduled = next(CronSim(moment.region.schedule.retrain, after)).replace(tzinfo=None)
     return bool(np.datetime64(scheduled) + MISSED_AFTER <= moment.at)
 

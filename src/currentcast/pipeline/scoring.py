@@ -34,7 +34,7 @@ def update_scores(moment: Moment, until: np.datetime64, transaction: Transaction
     until = max(until, scored)  # what has been scored is never unscored
     months = transaction.changed_months("forecast", state.get("forecast", {}))
     months |= inputs.changed_months("totals", state.get("totals", {}))
-    spans = [(np.datetime64(m, "h"), np.datetime64(np.datetime64(m) + 1, "h")) for m in months]
+    spans = [(np.datetime64(m, "h"), (np.datetime64(m) + 1).astype("M8[h]")) for m in months]
     forecasts: dict[str, Entry] = {}
     for start, end in [*spans, (scored, until)]:
         forecasts |= transaction.entries("forecast", day_of(start - AFTER), day_of(end + BEFORE))

@@ -26,7 +26,7 @@ def find_newest(moment: Moment, inputs: Snapshot, outputs: Snapshot) -> Newest:
                 sites[site] = hour
     runs = {}
     for product, delay in moment.delays.items():
-        known = str(np.datetime64(issued_by(moment.at, delay), "h"))
+        known = str(issued_by(moment.at, delay).astype("M8[h]"))
         runs[product] = _newest_run(inputs, product, known, at)
     forecast = outputs.latest("forecast", at)
     return Newest(

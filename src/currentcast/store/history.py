@@ -42,12 +42,12 @@ def span(snapshot: Snapshot, until: str = "9") -> tuple[np.datetime64, np.dateti
 def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) -> xr.Dataset:
     """The vectors that passed QC, for every cell and every hour from `start` to `end` inclusive."""
     lat, lon = read_cells(snapshot)
-    times = np.arange(np.datetime64(start, "h"), np.datetime64(end, "h") + HOUR, HOUR)
+    times = np.arange(start.astype("M8[h]"), end.astype("M8[h]") + HOUR, HOUR)
     values = {name: np.full((times.size, lat.size), np.nan, np.float32) for name in "uv"}
     entries = snapshot.entries("totals", day(start), day(end))
     for _, month in groupby(entries.items(), lambda item: item[0][:7]):  # bounds the memory
         for piece in read_pieces(snapshot.store, "totals", dict(month), ("u", "v", "flag")):
-            rows = (piece["time"].values - np.datetime64(start, "h")) // HOUR
+            rows = (piece["time"].values - start.astype("M8[h]")) // HOUR
             inside = (rows >= 0) & (rows < times.size)
             failed = piece["flag"].values[inside] == FAIL
             for name, array in values.items():

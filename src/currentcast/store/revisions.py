@@ -30,7 +30,7 @@ def keep(transaction: Transaction, revisions: Revisions) -> None:
     for product, days in revisions.items():
         for day, digest in days.items():
             entry = transaction.entries(product, day, day)[day]
-            needed = {
+            needed: Entry = {
                 name: entry[name] for name in ("path", "last", "unreferenced") if name in entry
             }
             transaction.put(KEPT, kept_key(product, day, digest), needed)

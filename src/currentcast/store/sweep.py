@@ -20,7 +20,7 @@ _FOLDERS = (
 _COMPACTED = ("provided", "totals", "filled", "scores", "buoys", "waves")
 
 
-def named(snapshot: Snapshot) -> set[str]:
+def named(snapshot: Snapshot) -> set[str | None]:
     """Every shard and partition that the snapshot can lead a reader to."""
     names = set()
     for product in snapshot.root["products"]:

@@ -37,7 +37,7 @@ def _operator(leads: bytes) -> NDArray[Any]:
     """
     hours = np.flatnonzero(np.frombuffer(leads, bool))
     lag = np.arange(-HALF_WIDTH_HOURS, len(leads) + HALF_WIDTH_HOURS)[:, None] - hours
-    covariance = 100 + sum(
+    covariance: Any = 100 + sum(
         variance * np.cos(2 * np.pi * lag / period) * np.exp(-np.abs(lag) / memory)
         for variance, period, memory in _PRIOR
     )

@@ -30,7 +30,7 @@ def measures(sums: xr.DataArray) -> xr.Dataset:
     return rmse(sums).assign(
         bias_u=_ratio(s["f_u"] - s["m_u"], s["n"]),
         bias_v=_ratio(s["f_v"] - s["m_v"], s["n"]),
-        correlation=_ratio(np.hypot(along, s["cross"]), np.sqrt(s["f2"] * s["m2"])),
+        correlation=_ratio(along**2 + s["cross"] ** 2, s["f2"] * s["m2"]) ** 0.5,
         veering_degrees=np.degrees(np.arctan2(s["cross"], along.where(s["f2"] > 0))),
         speed_ratio=_ratio(s["f_speed"], s["m_speed"]),
     )

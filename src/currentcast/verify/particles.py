@@ -37,8 +37,8 @@ def separations(forecast: Array, measured: Array, lat: Array, lon: Array) -> Arr
         middle = position + KM_AN_HOUR * velocity / 2
         distance, near = tree.query(middle[..., None].view(float), k=[1, 2, 3, 4][: cells.size])
         flat = near.reshape(*shape[:2], -1)
-        values = sum(np.take_along_axis(fields[:, :, hour + k], flat, 2) for k in (0, 1)) / 2
-        values = values.reshape(near.shape)
+        now, then = (np.take_along_axis(fields[:, :, hour + k], flat, 2) for k in (0, 1))
+        values = (now + then).reshape(near.shape) / 2
         usable = np.isfinite(values)
         usable[0] &= distance[0] <= reach  # a forecast particle may leave the grid; it drifts on
         weights = usable / np.maximum(distance, 1e-3) ** 2
