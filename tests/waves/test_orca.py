@@ -129,7 +129,7 @@ def test_a_killed_run_resumes_to_the_same_weights(judge, tiny, monkeypatch):
     states, told = [], []
     unbroken, _ = judge.orca(tiny, Checkpoint(save=states.append), print)
     resumed, _ = judge.orca(tiny, Checkpoint(lambda: states[0], states.append), told.append)
-    assert told[0] == "Orca: resuming at step 2"
+    assert told[1] == "Orca: resuming at step 2"
     torch.testing.assert_close(*(safetensors.torch.load(state) for state in states[1:]))
     torch.testing.assert_close(resumed.network.trained(), unbroken.network.trained())
     judge.orca(replace(tiny, steps=1), Checkpoint(lambda: states[0]), told.append)

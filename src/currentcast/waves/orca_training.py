@@ -221,6 +221,7 @@ def train_orca(
     Also returns the trial of the buoys that it never saw.
     """
     lessons = Lessons(records, kriging, later)
+    say(f"Orca: loading {recipe.language_model} (a name is downloaded once)")
     orca = Orca(recipe, lessons.scales(), records.layout)
     orca.network.check_packing()
     run = Run(orca, lessons)
@@ -236,9 +237,7 @@ def train_orca(
             starts = lessons.draw(np.random.default_rng(recipe.seed), 2 * run.batch + 1)
             states, live = orca.states(lessons.series, starts)
             orca.network.calibrate(states[live])
-        say(
-            f"Orca: training {recipe.language_model} on {orca.device}, {recipe.steps} steps at most"
-        )
+        say(f"Orca: training on {orca.device}, {recipe.steps} steps at most")
     while not run.finished:
         steps = min(CHECK_EVERY, recipe.steps - run.step)
         loss = np.mean([run.advance() for _ in range(steps)])
