@@ -94,7 +94,8 @@ def _gathered(table: pd.DataFrame) -> xr.Dataset:
         merged, names = pd.factorize(spellings.map(station_name))
         point, coords["station"] = merged[codes], ("point", names.tolist())
     else:
-        point = _points(*np.nan_to_num(table[["lat", "lon"]].to_numpy().T), np.bincount(row).max())
+        lat, lon = np.nan_to_num(table[["lat", "lon"]].to_numpy().T)
+        point = _points(lat, lon, np.bincount(row).max())
     places = table[["lat", "lon"]].groupby(point).median()
     coords |= {name: ("point", places[name].to_numpy()) for name in places}
     check_size(len(times), len(places))

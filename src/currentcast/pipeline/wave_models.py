@@ -75,7 +75,7 @@ def train_model(
     )
     records = load_records(moment, end)
     model = train(records, recipe_of(moment, steps), checkpoint=checkpoint, say=say)
-    facts = model.summary | {"setup": setup, "methods": model.methods}
+    facts: Entry = model.summary | {"setup": setup, "methods": model.methods}
     model_id = store.transact(lambda tx: WAVES.add(tx, moment.key, model.to_dataset(), **facts))
     entry = store.snapshot().entries(WAVES.product, model_id, model_id)[model_id]
     if model.orca_weights:

@@ -59,7 +59,7 @@ def _model_days(snapshot: Snapshot, last: str) -> dict[str, Entry]:
 def load_records(moment: Moment, end: np.datetime64, *, test_days: int = 0) -> Records:
     """What is stored from before `end`, up to [training] max_days and `test_days` of it."""
     settings, snapshot = wave_settings(moment), moment.inputs.snapshot()
-    last, when = day(end - np.timedelta64(1, "s")), f"before {np.datetime64(end, 'm')}"
+    last, when = day(end - np.timedelta64(1, "s")), f"before {end.astype('M8[m]')}"
     model = None
     if settings.model:
         # With nothing early enough, a later day still tells where the estimate is wanted.

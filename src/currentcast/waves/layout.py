@@ -19,14 +19,9 @@ _EARTH = Geod(ellps="sphere")
 
 def paths(origins: xr.Dataset, ends: xr.Dataset) -> tuple[Floats, Floats]:
     """Distance (km) and bearing (radians) from each origin (rows) to each end (columns)."""
-    bearing, _, metres = _EARTH.inv(
-        *np.broadcast_arrays(
-            origins["lon"].values[:, None],
-            origins["lat"].values[:, None],
-            ends["lon"].values[None],
-            ends["lat"].values[None],
-        )
-    )
+    from_lon, to_lon = np.meshgrid(origins["lon"].values, ends["lon"].values, indexing="ij")
+    from_lat, to_lat = np.meshgrid(origins["lat"].values, ends["lat"].values, indexing="ij")
+    bearing, _, metres = _EARTH.inv(from_lon, from_lat, to_lon, to_lat)
     return metres / 1000, np.radians(bearing)
 
 

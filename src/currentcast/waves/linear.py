@@ -1,7 +1,7 @@
 """A linear map from the buoys' recent heights to every point, whichever buoys are silent."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -70,4 +70,5 @@ class Linear:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, name: str) -> Self:
-        return cls(**{key: dataset[f"{name}_{key}"].values[()] for key in _DIMS})
+        fields: dict[str, Any] = {key: dataset[f"{name}_{key}"].values[()] for key in _DIMS}
+        return cls(**fields)

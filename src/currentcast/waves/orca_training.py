@@ -52,7 +52,7 @@ def _features(buoys: xr.Dataset) -> list[str]:
     sent = {name: int(buoys[name].count()) for name in FEATURES if name in buoys}
     names = [name for name, count in sent.items() if count > 1]
     series = np.cumsum([sent[name] for name in names]) / max(reported(buoys["hs"].values).size, 1)
-    return names[: max(1, np.count_nonzero(series <= MAX_SERIES))]
+    return names[: max(1, int((series <= MAX_SERIES).sum()))]
 
 
 class Lessons:

@@ -7,6 +7,7 @@ and `station` along `point`. The model is `hs (time, point)` at its own whole ho
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -78,7 +79,7 @@ def before(dataset: xr.Dataset, end: np.datetime64) -> xr.Dataset:
 
 def despike(buoys: xr.Dataset) -> xr.Dataset:
     """Drop a height far above all of the three hours before it, which no storm manages."""
-    hs = buoys["hs"].to_pandas()
+    hs = pd.DataFrame(buoys["hs"].values)
     ceiling = 2 * hs.shift().rolling(3, min_periods=1).max() + 2
     return buoys.assign(hs=buoys["hs"].where(~(hs > ceiling).to_numpy()))
 

@@ -180,4 +180,5 @@ def train(
         "kriging": kriging.shape._asdict(),
         "ridge_penalty": penalty,
     }
-    return WaveModel(records.layout, linear, summary, network and network.save(records.layout))
+    weights = network.save(records.layout) if network else None
+    return WaveModel(records.layout, linear, summary, weights)
