@@ -19,6 +19,8 @@ LIMIT, MOST_A_DAY = 6.5, 3.0
 # Where signs are steady, a shift this large is drift short of a reversal; but they must at least
 # have vanished, since a storm also drowns a little of them.
 SOUGHT_SIGMAS = 5.0
+# These signs scatter mostly on windy days, and then away from the fault, which understates it.
+SKEW = {"swapped": 1.5}
 RECOVERED_DAYS = 3
 Signs = Mapping[str, float]
 Days = Mapping[str, Signs]  # oldest first
@@ -100,7 +102,7 @@ def _weigh(cause: str, usual: Days, recent: Days) -> Evidence | None:
     # Against persistence only a real loss counts, since a steady spell favours it.
     shift = 2 * sigmas if cause == "baseline" else np.clip(SOUGHT_SIGMAS, sigmas, 2 * sigmas)
     daily = (1 - carried) * shift * ((1 - share) * sigmas - shift / 2)
-    daily = np.where(np.isfinite(now).any(axis=1), daily, 0)
+    daily = np.where(np.isfinite(now).any(axis=1), daily * SKEW.get(cause, 1), 0)
     return Evidence(cause, list(recent), np.clip(daily, -2 * MOST_A_DAY, MOST_A_DAY), share)
 
 
