@@ -16,5 +16,5 @@ if __name__ == "__main__":
         services.enter(pytest.MonkeyPatch(), "AWS_")
         region = small_region(Path(scratch, "region"))
         for place, prefix in {"disk": scratch, "MinIO": "s3://currentcast/kills"}.items():
-            landed = survive_kills(region, prefix, count, seed=1)
+            landed = survive_kills(region, prefix, count, seed=1, each=3)
             table(["kills survived", *STAGES], [[place, *landed.values()]])

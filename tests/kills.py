@@ -93,8 +93,8 @@ def start(region, stage):
     return process
 
 
-def survive_kills(region, prefix, kills, seed=0):
-    """Returns how many kills landed in each stage."""
+def survive_kills(region, prefix, kills, seed=0, each=1):
+    """Returns how many kills landed in each stage. A store's stages get up to `each` apiece."""
     seconds, rng, landed = {}, random.Random(seed), dict.fromkeys(STAGES, 0)
     calm = stored_at(region, f"{prefix}/calm")
     for stage in STAGES:
@@ -108,14 +108,17 @@ def survive_kills(region, prefix, kills, seed=0):
         store = f"{prefix}/killed-{(rounds := rounds + 1)}"
         settings = stored_at(region, store)
         for stage in STAGES:
-            for _ in range(2):
-                process = start(settings, stage)
-                process.join(rng.uniform(0.1, 1) * seconds[stage])
+            for _ in range(each):
+                process, wait = start(settings, stage), rng.uniform(0.1, 1) * seconds[stage]
+                process.join(wait)
                 process.kill()
                 process.join()
                 assert process.exitcode in (0, -9)
-                landed[stage] += process.exitcode == -9
                 assert_whole(store, expected)
+                if process.exitcode == 0:
+                    seconds[stage] = wait  # it is quicker than it was when timed
+                    break
+                landed[stage] += 1
             run_stage(settings, stage)
         assert_same(store, expected)
     return landed

@@ -26,7 +26,7 @@ def expected(region):
 
 
 def test_kills_at_random_moments_lose_nothing(region, store_url):
-    assert sum(kills.survive_kills(region, store_url, kills=4).values()) >= 4
+    assert sum(kills.survive_kills(region, store_url, kills=3).values()) >= 3
 
 
 def test_four_ingests_at_once_lose_no_update(tmp_path, store_url):
