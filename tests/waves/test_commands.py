@@ -193,3 +193,11 @@ def test_mistakes_are_explained(region, sea, tmp_path):
     assert (
         "'SIM01' has no position" in tasks.ingest_waves.fn(unplaced)[0].problems["buoys/SIM01.txt"]
     )
+
+
+def test_the_demo_runs_to_a_labelled_map_and_spares_other_folders(tmp_path):
+    said = run("waves", "demo", tmp_path / "demo", "--steps", 0)
+    assert "buoys withheld in turn (simulated)" in said
+    assert "SIM01" in (tmp_path / "demo/store/site/waves.html").read_text()
+    with pytest.raises(InputError, match="something other than this demo"):
+        run("waves", "demo", tmp_path)
