@@ -11,7 +11,7 @@ from currentcast.pipeline.wave_status import newest_estimate, wave_findings
 from currentcast.store.alerts import open_alerts
 from currentcast.store.hours import last_hour, newest_totals
 from currentcast.store.manifest import Snapshot
-from currentcast.store.registry import CURRENTS
+from currentcast.store.registry import CURRENTS, WAVES
 
 SITE_MEMORY = np.timedelta64(60, "D")  # a site silent for longer has left the network
 SKILL_DAYS = np.timedelta64(7, "D")
@@ -63,7 +63,8 @@ def status(moment: Moment) -> dict[str, Any]:
     if region.waves and not moment.replay:
         alerts |= {found.name: found for found in wave_findings(moment, outputs)}
         times["waves"] = newest_estimate(outputs, at)
-    champion = CURRENTS.champion(outputs, at)
+    registry = CURRENTS if region.radar else WAVES
+    champion = registry.champion(outputs, at)
     forecast = outputs.latest("forecast", at) or {}
     totals = inputs.latest("totals", at[:10])
     week = outputs.entries("scores", str(moment.at - SKILL_DAYS)[:10], at[:10]).values()
@@ -86,7 +87,7 @@ def status(moment: Moment) -> dict[str, Any]:
         "coverage": totals and totals["good"] / max(totals["cells"] * len(totals["hours"]), 1),
         "basis": forecast.get("basis"),
         "model": champion
-        and {"id": champion["id"], "held": CURRENTS.held(outputs)} | dated(champion["trained"]),
+        and {"id": champion["id"], "held": registry.held(outputs)} | dated(champion["trained"]),
         "rmse": {name: float(np.sqrt(error2 / n)) for name, (n, error2) in errors.items() if n},
         "undelivered": len(outputs.state("alerts").get("outbox", {})),
         "alerts": [
