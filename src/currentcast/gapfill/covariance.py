@@ -11,14 +11,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
-from scipy.linalg import eigh, qr
+from scipy.linalg import block_diag, eigh, qr
 from scipy.ndimage import gaussian_filter1d
 
 MODES, FIRST_MODES = 128, 48
-STEPS, FIRST_STEPS = 14, 8
 PRIOR_HOURS = 40  # a cell seen this long trusts its own covariance as much as the typical one
-NUGGET = 0.03
 _PAD_HOURS = 12  # keeps the record's end from being taken as the hour before its start
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How much detail a record supports, and can pay for."""
+
+    by_component: bool  # whether u and v have covariances of their own, or u + iv has one
+    steps: tuple[int, ...]  # of conjugate gradients, in each pass
+    taper: tuple[float, float, float]  # shares that reach 1.5 spacings, 6, and everywhere
+    nugget: float
+    sharing: float  # how widely modes pool their spectra, in log rank
+
+
+CAUTIOUS = Recipe(False, (8, 14), (0.25, 0.65, 0.1), 0.03, 0.6)
+DETAILED = Recipe(True, (16, 30, 40), (0.02, 0.38, 0.6), 0.001, 0.25)
+DETAILED_CELLS, DETAILED_HOURS_A_CELL = 96, 4
 
 
 def typical_correlation(apart: NDArray) -> NDArray:
@@ -85,23 +99,23 @@ def _typical(correlation: NDArray, size: int) -> Covariance:
     """One spectrum for every mode: hours correlated at 0.9, under white noise."""
     values, modes, left = _leading(correlation, FIRST_MODES)
     spectrum = 0.3 + 0.19 / (1.81 - 1.8 * np.cos(2 * np.pi * fft.fftfreq(size)))[:, None]
-    return Covariance(modes, spectrum * (values + NUGGET), spectrum * (left + NUGGET))
+    return Covariance(modes, spectrum * (values + 0.03), spectrum * (left + 0.03))
 
 
-def _between_cells(sample: NDArray, hours: NDArray, apart: NDArray, typical: NDArray) -> NDArray:
+def _between_cells(sample: NDArray, hours: NDArray, taper: NDArray, typical: NDArray) -> NDArray:
     """The covariance of filled (hour, cell) anomalies: tapered, and shrunk toward the typical."""
     covariance = sample.conj().T @ sample / len(sample)
     variance = covariance.diagonal().real + 1e-6
     # Filled values vary less than measured ones.
-    inflation = 1 / (0.3 + 0.7 * hours / len(sample))
+    inflation = 1 / (0.5 + 0.5 * hours / len(sample))
     trust = hours / (hours + PRIOR_HOURS)
     own, borrowed = np.sqrt(trust * inflation), np.sqrt((1 - trust) * inflation * variance)
-    covariance *= (0.25 * _bell(apart, 1.5) + 0.65 * _bell(apart, 6) + 0.1) * np.outer(own, own)
+    covariance *= taper * np.outer(own, own)
     covariance += typical * np.outer(borrowed, borrowed)
     return covariance
 
 
-def _learned(field: NDArray, between: NDArray) -> Covariance:
+def _learned(field: NDArray, between: NDArray, recipe: Recipe) -> Covariance:
     """Modes of `between`, with their spectra in `field`, smoothed across neighbouring modes."""
     values, modes, left = _leading(between, MODES)
     waves = fft.fft(field, axis=0)
@@ -110,13 +124,13 @@ def _learned(field: NDArray, between: NDArray) -> Covariance:
     power = np.column_stack([power, rest if len(values) < len(modes) else power[:, -1]]) + 1e-12
     power /= power.mean(axis=0)
     rank = np.log(np.arange(len(values), dtype=np.float32) + 3)
-    near = _bell(rank[:, None] - rank, 0.6)
+    near = _bell(rank[:, None] - rank, recipe.sharing)
     power[:, :-1] = power[:, :-1] @ (near / near.sum(axis=0))
     broad, sharp = (
-        gaussian_filter1d(power, len(field) / hours, axis=0, mode="wrap") for hours in (100, 600)
+        gaussian_filter1d(power, len(field) / hours, axis=0, mode="wrap") for hours in (120, 600)
     )
     shapes = 0.7 * broad + 0.3 * sharp + 1e-4
-    nugget = NUGGET * between.diagonal().real.mean()
+    nugget = recipe.nugget * between.diagonal().real.mean()
     return Covariance(
         modes, shapes[:, :-1] * (values + nugget), shapes[:, -1:] * (2 * left + nugget)
     )
@@ -163,9 +177,27 @@ class Estimate:
 def interpolate(values: NDArray, apart: NDArray, wanted: slice) -> Estimate:
     """Estimate the `wanted` hours of hourly (hour, cell) u + iv, learning from all its hours.
 
-    `apart` is (cell, cell) in grid spacings. The gaps are first filled under a typical covariance,
-    and the record so completed gives the covariance for the second, final pass.
+    `apart` is (cell, cell) in grid spacings.
     """
+    cells = values.shape[1]
+    ample = np.isfinite(values).sum() / cells >= DETAILED_HOURS_A_CELL * cells
+    recipe = DETAILED if ample and cells <= DETAILED_CELLS else CAUTIOUS
+    near, far, everywhere = recipe.taper
+    taper = near * _bell(apart, 1.5) + far * _bell(apart, 6) + everywhere
+    typical = typical_correlation(apart)
+    if not recipe.by_component:
+        return _solve(values, taper, typical, wanted, recipe)
+    both = np.hstack([values.real, values.imag]).astype(np.complex64)
+    found = _solve(both, np.tile(taper, (2, 2)), block_diag(typical, typical), wanted, recipe)
+    u, v = np.split(found.values.real, 2, axis=1)
+    (uu, uv), (vu, vv) = found.between.reshape(2, cells, 2, cells).transpose(0, 2, 1, 3)
+    return Estimate(u + 1j * v, uu + vv + 1j * (uv - vu), found.autocorrelation)
+
+
+def _solve(
+    values: NDArray, taper: NDArray, typical: NDArray, wanted: slice, recipe: Recipe
+) -> Estimate:
+    """The first pass fills under a typical covariance; each gives the covariance for the next."""
     seen = np.isfinite(values)
     hours = seen.sum(axis=0).astype(np.float32)
     anomalies = np.where(seen, values, 0)
@@ -180,16 +212,18 @@ def interpolate(values: NDArray, apart: NDArray, wanted: slice) -> Estimate:
     scale *= np.sqrt(np.vdot(anomalies, anomalies).real / hours.sum()) + np.float32(1e-9)
     anomalies /= scale
 
-    typical = typical_correlation(apart)
     field, gaps = _padded(anomalies, seen)
-    _relax(field, gaps, _typical(typical, len(field)), FIRST_STEPS)
+    covariance = _typical(typical, len(field))
     observed = np.flatnonzero(seen.any(axis=1))
-    shift = field[observed].mean(axis=0)
-    field[: len(seen)] -= shift
-    between = _between_cells(field[observed], hours, apart, typical)
-    covariance = _learned(field, between)
+    for steps in recipe.steps[:-1]:
+        _relax(field, gaps, covariance, steps)
+        shift = field[observed].mean(axis=0)
+        field[: len(seen)] -= shift
+        mean += shift * scale
+        between = _between_cells(field[observed], hours, taper, typical)
+        covariance = _learned(field, between, recipe)
 
     field, gaps = _padded(field[: len(seen)][wanted], seen[wanted])
-    _relax(field, gaps, covariance.resampled(len(field)), STEPS)
-    estimate = (field[: len(seen[wanted])] + shift) * scale + mean
+    _relax(field, gaps, covariance.resampled(len(field)), recipe.steps[-1])
+    estimate = field[: len(seen[wanted])] * scale + mean
     return Estimate(estimate, between * np.outer(scale, scale), covariance.autocorrelation())
