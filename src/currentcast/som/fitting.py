@@ -8,6 +8,7 @@ from currentcast.errors import InputError, NotEnoughData
 from currentcast.som.subspace import leading_eofs
 
 EOFS = 32
+_BLOCK = 128
 ORDERING_EPOCHS = 14
 SETTLING_EPOCHS = 6
 FINAL_SIGMA = 0.3  # neighbours keep a pull of 0.4%, so that no unit is left without samples
@@ -54,27 +55,40 @@ class BatchSom(MiniSom):
 
     def fit(self, samples: NDArray) -> None:
         """Kohonen's batch rule: order the map among the leading EOFs, then finish in full space."""
+        few = samples[:: len(samples) // 600 + 1]
+        mean = few.mean(axis=0)
+        if np.isfinite(mean).all():
+            eofs = leading_eofs((few - mean).astype(np.float32), EOFS, passes=2)[0]
+            # Block by block, so that the anomalies never leave the cache.
+            blocks = np.split(samples, range(_BLOCK, len(samples), _BLOCK))
+            with np.errstate(invalid="ignore"):
+                scores = np.vstack(
+                    [(x - mean).astype(np.float32, copy=False) @ eofs.T for x in blocks]
+                )
+            if np.isfinite(scores).all():
+                self._keep(self._means(samples, None, self._order(scores), FINAL_SIGMA))
+                return
+        self._fit_gappy(samples)
+
+    def _fit_gappy(self, samples: NDArray) -> None:
+        present = np.isfinite(samples)
+        rows = present.any(axis=1)
+        if not rows.any():
+            raise NotEnoughData("every sample for the map is missing")
+        values, seen = np.where(present, samples, 0)[rows], present[rows].astype(np.float32)
+        mean = values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
         # Offsets come off first: single precision would lose small differences of large values.
-        origin = np.nan_to_num(np.fmax.reduce(samples[:: len(samples) // 64 + 1], axis=0))
-        anomalies = np.subtract(samples, origin, out=np.empty(samples.shape, np.float32))
-        ones = np.ones(len(samples), np.float32)
-        sums, counts, seen = ones @ anomalies, ones.sum(), None
-        if not np.isfinite(sums).all():
-            present = np.isfinite(anomalies)
-            anomalies[~present] = 0
-            rows = present.any(axis=1)
-            if not rows.any():
-                raise NotEnoughData("every sample for the map is missing")
-            anomalies, seen = anomalies[rows], present[rows].astype(np.float32)
-            sums, counts = anomalies.sum(axis=0), np.maximum(seen.sum(axis=0), 1)
-        mean = sums / counts
-        anomalies -= mean if seen is None else mean * seen
-        winners = self._order(_scores(anomalies, seen))
-        patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
-        for _ in range(0 if seen is None else 2):
+        values -= mean
+        values *= seen
+        anomalies = values.astype(np.float32, copy=False)
+        patterns = self._means(anomalies, seen, self._order(_scores(anomalies, seen)), FINAL_SIGMA)
+        for _ in range(2):
             winners = (seen @ (patterns**2).T - 2 * anomalies @ patterns.T).argmin(axis=1)
             patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
-        self._weights = (patterns.astype(float) + mean + origin).reshape(self._weights.shape)
+        self._keep(patterns.astype(float) + mean)
+
+    def _keep(self, patterns: NDArray) -> None:
+        self._weights = patterns.astype(float).reshape(self._weights.shape)
 
     def _order(self, scores: NDArray) -> NDArray:
         """Each sample's unit, once the map has unfolded from the plane of the first two EOFs."""
@@ -106,7 +120,7 @@ class BatchSom(MiniSom):
         members = csc_array(
             (ones[:, 0], winners, np.arange(len(winners) + 1)), shape=(len(pull), len(winners))
         )
-        weight = pull @ (members @ (ones if seen is None else seen))
+        weight = pull @ (members @ (ones if seen is None else seen)).astype(samples.dtype)
         return pull @ (members @ samples) / np.maximum(weight, 1e-30)
 
 
@@ -116,12 +130,12 @@ def _nearest(samples: NDArray, patterns: NDArray) -> NDArray:
     return closeness.argmax(axis=1)
 
 
-def _scores(anomalies: NDArray, seen: NDArray | None) -> NDArray:
+def _scores(anomalies: NDArray, seen: NDArray) -> NDArray:
     """Samples in EOF space. Missing values are drawn from the EOFs, a few times over."""
     few = np.ascontiguousarray(anomalies[:: len(anomalies) // 600 + 1])
     eofs, _ = leading_eofs(few, EOFS, passes=2)
     scores = anomalies @ eofs.T
-    if seen is not None and len(eofs) < anomalies.shape[1]:
+    if len(eofs) < anomalies.shape[1]:
         for _ in range(3):
             scores += (anomalies - seen * (scores @ eofs)) @ eofs.T
     return scores
@@ -140,5 +154,5 @@ def fit_som(samples: ArrayLike, shape: tuple[int, int], seed: int = 0) -> BatchS
     if not values.size:
         raise NotEnoughData("there are no samples for the map")
     som = BatchSom((int(shape[0]), int(shape[1])), values.shape[1], seed)
-    som.fit(values if values.dtype.kind == "f" else values.astype(float))
+    som.fit(values if values.dtype in (np.float32, float) else values.astype(float))
     return som
