@@ -82,16 +82,3 @@ class Runs:
         values[between] += self._share[found[between], None] * change
         result[entry >= 0] = values
         return result
-
-
-def known_at(
-    runs: xr.Dataset, issue_time: ArrayLike, times: ArrayLike, after_hours: float
-) -> NDArray:
-    """The best hourly u + iv, on (time, point), that was known at `issue_time`; NaN if none.
-
-    The newest known run that reaches an hour gives it. Data without a reference time give the
-    hours that no run reaches.
-    """
-    index = Runs(runs, after_hours)
-    issue_hours = np.asarray(issue_time, "datetime64[s]").astype(np.int64) / 3600
-    return index.take(index.find(issue_hours, np.atleast_1d(to_hours(times))))

@@ -96,12 +96,14 @@ def choose_constituents(
     updates on a few cells, so weak lines shrink and those that gaps confound stay bounded.
     The mean is shrunk likewise, against the slowest flow.
     """
-    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, rayleigh=0.9)
-    lines = lines.subset(lines.frequency > 1 / 40)
     count = np.isfinite(values).sum(axis=0)
     sample = values[:, spread_evenly(np.flatnonzero(count >= np.median(count[count > 0])), 6)]
     seen, mean = np.isfinite(sample), mean_present(sample, axis=0)
     rows = np.flatnonzero(seen.any(axis=1))
+    # A record that is mostly gap separates fewer lines than its length suggests.
+    rayleigh = 0.9 * max(1, len(values) / (4 * len(rows)))
+    lines = resolvable(first_hour, first_hour + len(values) - 1, lat, rayleigh)
+    lines = lines.subset(lines.frequency > 1 / 40)
     seen = seen[rows]
     anomaly = np.where(seen, sample[rows] - mean, 0)
     design = lines.design(first_hour + rows)
@@ -109,7 +111,7 @@ def choose_constituents(
     moments = real_times_complex(design.T, anomaly).T
     left = np.zeros((fft.next_fast_len(len(values)), sample.shape[1]), np.complex64)
     frequency = np.abs(fft.fftfreq(len(left)))
-    band = np.abs(frequency - lines.frequency[:, None]) < max(1 / 240, 4 / len(values))
+    band = np.abs(frequency - lines.frequency[:, None]) < max(1 / 240, 4 * rayleigh / len(values))
     major = np.isin(lines.names, MAJOR)
 
     # The noise is what the fit leaves, so the first fit is held back from explaining it away.

@@ -16,8 +16,9 @@ _PRIOR_DAYS = 20
 _FAR = (np.log(LEADS) / np.log(LEADS[-1]))[:, None]
 
 
-def _log_scale(exponents: NDArray, conditions: NDArray) -> NDArray:
-    by_lead = ((1 - _FAR) * exponents[0] + _FAR * exponents[1]).astype(np.float32)
+def _log_scale(exponents: NDArray, conditions: NDArray, leads: NDArray = LEADS) -> NDArray:
+    far = _FAR[leads - 1]
+    by_lead = ((1 - far) * exponents[0] + far * exponents[1]).astype(np.float32)
     return by_lead @ conditions.transpose(0, 2, 1)
 
 
@@ -36,16 +37,21 @@ class Spread:
         windy = wind.astype(int)
         # An old field is a forecast at a longer lead, and in the end as good as none.
         reach = LEADS + age[:, None]
-        fresh = self.radii[1, windy, np.minimum(reach, LEADS[-1]) - 1]
+        leads = np.minimum(reach, LEADS[-1])
+        fresh = self.radii[1, windy, leads - 1]
         stale = np.clip(reach / LEADS[-1] - 1, 0, 1)
         radius = (1 - stale) * fresh + stale * self.radii[0, windy, -1]
-        return radius.astype(np.float32)[..., None] * np.exp(_log_scale(self.exponents, given))
+        return radius.astype(np.float32)[..., None] * np.exp(
+            _log_scale(self.exponents, given, leads)
+        )
 
 
 def fit_spread(misses: NDArray, given: NDArray, weight: NDArray, days: float) -> Spread:
     """Calibrate on held-out distances (radar?, wind?, issue, lead, cell), NaN where unmeasured."""
     exponents = _fit_exponents(misses[1, 1], given, days)
-    scaled = misses / np.exp(_log_scale(exponents, given))
+    log_scale = _log_scale(exponents, given)
+    typical = log_scale.mean(axis=(0, 2))
+    scaled = misses / np.exp(log_scale - typical[:, None])
     radii = np.array([[_quantiles(case, weight) for case in by_wind] for by_wind in scaled])
     # Rising with lead; either envelope alone would turn sampling noise into a bias.
     below = np.minimum.accumulate(radii[..., ::-1], axis=-1)[..., ::-1]
@@ -56,7 +62,7 @@ def fit_spread(misses: NDArray, given: NDArray, weight: NDArray, days: float) ->
         radii[1, 0] = np.maximum(radii[1, 0], LEAST_WIDENING * radii[1, 1])
     radii[0] = np.maximum(radii[0], LEAST_WIDENING * radii[1])
     radii[0, 0] = radii[0].max(axis=0)
-    return Spread(exponents, np.maximum(radii, 1e-6))
+    return Spread(exponents, np.maximum(radii, 1e-6) / np.exp(typical))
 
 
 def _fit_exponents(misses: NDArray, given: NDArray, days: float) -> NDArray:
