@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from series import train_before
+
+from currentcast.simulation.sea import simulate
+
+
+@pytest.fixture(scope="package")
+def sea():
+    return simulate(seed=7, days=80, cells=30)
+
+
+@pytest.fixture(scope="package")
+def wind(sea):
+    return sea.wind(points=8)
+
+
+@pytest.fixture(scope="package")
+def trained_at(sea):
+    return sea.start + np.timedelta64(50, "D")
+
+
+@pytest.fixture(scope="package")
+def model(sea, wind, trained_at):
+    return train_before(sea.totals, wind, trained_at)

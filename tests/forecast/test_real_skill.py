@@ -1,0 +1,21 @@
+import pytest
+from series import real_hindcast
+
+# RMSE in m/s of climatology, persistence and an EOF autoregression, from separate implementations.
+REFERENCE = {
+    "vitoria": (0.214, 0.202, 0.153),
+    "dongji": (0.409, 0.576, 0.274),
+    "malta": (0.184, 0.198, 0.156),
+}
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_hybrid_leads_on_real_records(data, name):
+    _, skill = real_hindcast(data, name)
+    climatology, persistence, autoregression = REFERENCE[name]
+    assert skill.rmse("climatology") == pytest.approx(climatology, rel=0.02)
+    assert skill.rmse("persistence") == pytest.approx(persistence, rel=0.02)
+    assert skill.rmse("eof-ar") == pytest.approx(autoregression, rel=0.04)
+    assert skill.rmse("hybrid") < 0.98 * autoregression
+    assert (skill.by_lead("hybrid") <= skill.by_lead("persistence")).all()
+    assert 0.85 <= skill.coverage <= 0.95
