@@ -216,7 +216,7 @@ def _fit_experts(
     autoregressions = fit_autoregressions(amplitudes, stress, folds)
     for k, fold in enumerate([*folds, slice(0)]):
         radar = memory(amplitudes, fold)
-        response = responses[k] if responses else None
-        rest = memory(unforced, fold) if response else radar
-        result.append(Experts(tides, response, rest, radar, local, autoregressions[k]))
+        rest = memory(unforced, fold) if responses else radar
+        wind = responses[k] if responses else None
+        result.append(Experts(tides, wind, rest, radar, local, autoregressions[k]))
     return result
