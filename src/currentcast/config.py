@@ -82,7 +82,9 @@ class Fill(Section):
 
 class Training(Section):
     max_days: int = Field(
-        default=1100, ge=7, description="How much of the past a model learns from."
+        default=1100,
+        ge=7,
+        description="How much of the past a model learns from; 150 million vectors at most.",
     )
     trial_days: int = Field(
         default=5, ge=2, le=90, description="The newest days, held back to compare two models on."

@@ -1,7 +1,7 @@
 """A trained model, and its stored form: two arrays of numbers and a JSON layout."""
 
 import json
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
@@ -49,6 +49,25 @@ class Model:
         result = np.full((*values.shape[:-1], len(self.lat)), blank, values.dtype)
         result[..., self.known] = values
         return result
+
+    def at_cells(self, places: NDArray) -> "Model":
+        """A model of only these of the `known` cells, which forecasts nearly the same there."""
+        ids, joint, share = self.known[places], self.patterns.joint, len(places) / len(self.known)
+        return replace(
+            self,
+            lat=self.lat[ids],
+            lon=self.lon[ids],
+            known=np.arange(len(ids)),
+            climatology=self.climatology[places],
+            tides=replace(self.tides, coefficients=self.tides.coefficients[:, places]),
+            modes=Modes(self.modes.patterns[:, places], self.modes.penalty * share),
+            patterns=replace(
+                self.patterns,
+                currents=self.patterns.currents[:, places],
+                joint=joint and replace(joint, currents=joint.currents[:, places]),
+            ),
+            usual_activity=self.usual_activity[places],
+        )
 
     def atlas(self) -> xr.Dataset:
         """The map's patterns, row by row: the joint map's with wind, else those of currents."""

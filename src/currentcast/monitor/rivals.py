@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.issuing import issue
 from currentcast.forecast.model import Model
 
@@ -14,8 +15,7 @@ Field = NDArray[np.complex64]  # (issue, lead, cell), from lead 1
 HOUR = np.timedelta64(1, "h")
 LEADS, EVERY_HOURS = 72, 6
 WIND_LEADS = 30  # the signs look no further into the forecasts with another wind
-SAMPLED_CELLS = 100
-VECTORS_AT_ONCE = 10_000_000
+SAMPLED_CELLS = 200  # so that the cost does not grow with the region
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,16 @@ def forecast_rivals(
 ) -> Rivals:
     """Every six-hourly forecast that reaches into the days. `known` goes to `issue`."""
     issues = np.arange(days[0] - LEADS * HOUR, days[-1] + 23 * HOUR, EVERY_HOURS * HOUR)
-    places = np.linspace(0, len(model.known) - 1, min(SAMPLED_CELLS, len(model.known)))
-    cells = model.known[places.astype(int)]
+    places = spread_evenly(np.arange(len(model.known)), SAMPLED_CELLS)
+    totals, model = totals.isel(cell=model.known[places]), model.at_cells(places)
 
     def vectors(dataset: xr.Dataset) -> np.ndarray:
-        return dataset["u"].values[..., cells] + 1j * dataset["v"].values[..., cells]
+        return dataset["u"].values + 1j * dataset["v"].values
 
     def forecast(times: np.ndarray, wind: xr.Dataset | None, *methods: str) -> list[np.ndarray]:
         """Each method's vectors, then the hybrid's radius90."""
-        parts = np.array_split(times, 1 + times.size * LEADS * len(model.lat) // VECTORS_AT_ONCE)
-        issued = (
-            issue(model, totals, t, wind=wind, methods=methods, **known) for t in parts if t.size
-        )
-        pieces = [(*vectors(part), part["radius90"].values[..., cells]) for part in issued]
-        return [np.concatenate(field) for field in zip(*pieces, strict=True)]
+        issued = issue(model, totals, times, wind=wind, methods=methods, **known)
+        return [*vectors(issued), issued["radius90"].values]
 
     hybrid, persistence, radius = forecast(issues, wind, "hybrid", "persistence")
     windless, swapped = hybrid.copy(), hybrid.copy()

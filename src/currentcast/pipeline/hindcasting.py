@@ -13,12 +13,12 @@ from currentcast.errors import NotEnoughData
 from currentcast.forecast.model import Model
 from currentcast.moment import Moment
 from currentcast.parallel import spread
-from currentcast.pipeline.known import forecast_from, train_on
+from currentcast.pipeline.known import forecast_from, train_on, training_span
 from currentcast.pipeline.scoring import AFTER, BEFORE
 from currentcast.progress import progress
 from currentcast.store.history import HOUR, read_totals, span
 from currentcast.store.manifest import Snapshot
-from currentcast.store.series import day, hour
+from currentcast.store.series import day
 from currentcast.verify.merging import as_period, merge
 from currentcast.verify.sums import COVERED, Measured, score
 
@@ -51,8 +51,7 @@ def run_hindcast(
         raise NotEnoughData(
             f"the currents end at {last}:00, so nothing after {moment.at}:00 can be scored"
         )
-    first, end = span(snapshot, hour(moment.at - HOUR))
-    first = max(first, end - moment.region.training.max_days * 24 * HOUR)
+    first, end = training_span(moment.moved(moment.at - HOUR), snapshot)
     with progress("train"):
         model = train_on(moment, snapshot, read_totals(snapshot, first, end))
     covered = _covered(snapshot, moment.at, last)

@@ -8,9 +8,9 @@ import xarray as xr
 
 from currentcast.forecast.issuing import HISTORY_HOURS, issue
 from currentcast.forecast.model import Model
-from currentcast.forecast.training import train
+from currentcast.forecast.training import longest_record_hours, train
 from currentcast.moment import Moment, issued_by
-from currentcast.store.history import HOUR, read_runs, read_totals
+from currentcast.store.history import HOUR, read_runs, read_totals, span
 from currentcast.store.manifest import Entry, Snapshot, Store
 from currentcast.store.partitions import read_partition
 
@@ -21,6 +21,15 @@ WHOLE_RUNS = np.timedelta64(100, "D")
 
 def load_model(store: Store, entry: Entry) -> Model:
     return Model.from_dataset(read_partition(store, entry["path"]))
+
+
+def training_span(moment: Moment, inputs: Snapshot) -> tuple[np.datetime64, np.datetime64]:
+    """The first and last hour that a model trained at this moment learns from."""
+    first, last = span(inputs, moment.key)
+    hours = min(
+        24 * moment.region.training.max_days, longest_record_hours(inputs.state("cells")["count"])
+    )
+    return max(first, last - hours * HOUR), last
 
 
 def train_on(moment: Moment, inputs: Snapshot, totals: xr.Dataset) -> Model:

@@ -15,10 +15,10 @@ from currentcast.moment import Moment
 from currentcast.monitor.findings import KINDS
 from currentcast.monitor.trial import Verdict, judge
 from currentcast.parallel import scheduler
-from currentcast.pipeline.known import forecast_from, load_model, train_on
+from currentcast.pipeline.known import forecast_from, load_model, train_on, training_span
 from currentcast.radar.geometry import cartesian_km
 from currentcast.store.alerts import open_alerts
-from currentcast.store.history import HOUR, read_totals, span
+from currentcast.store.history import HOUR, read_totals
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
@@ -53,8 +53,7 @@ def retrain(moment: Moment) -> Entry | None:
     outputs = moment.outputs.snapshot() if moment.replay else inputs
     champion = CURRENTS.champion(outputs, moment.key)
     try:
-        first, last = span(inputs, moment.key)
-        first = max(first, last - moment.region.training.max_days * DAY)
+        first, last = training_span(moment, inputs)
         basis = _basis(moment, inputs, outputs, first, last)
         if champion and outputs.state("training").get("basis") == basis:
             moment.outputs.transact(lambda transaction: _note(moment, transaction, basis=basis))
