@@ -92,7 +92,7 @@ def update_grid(
     cells = Cells(transaction)
     if radar.grid:
         files = list_files([radar.grid], region.folder, ignore=region.store)
-        if not files and state.get("file") == redact(radar.grid):
+        if not files and state.get("file") == digest(redact(radar.grid)):
             return  # rotated away since it was read
         if not files:
             raise InputError(f"{redact(radar.grid)}: the grid file is missing")
@@ -118,7 +118,8 @@ def update_grid(
     path = write_partition(
         transaction.store, "grid", "grid", xr.Dataset({"cell_id": ("node", ids)})
     )
-    transaction.set_state("grid", path=path, origin=origin, choice=choice, file=redact(radar.grid))
+    file = digest(redact(radar.grid))
+    transaction.set_state("grid", path=path, origin=origin, choice=choice, file=file)
 
 
 def read_stored_grid(snapshot: Snapshot, radar: Radar) -> Grid | None:

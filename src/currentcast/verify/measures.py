@@ -101,7 +101,9 @@ def score_table(sums: xr.Dataset) -> pd.DataFrame:
         "unit": rmse(sums["by_unit"]).assign(frequency=_ratio(hours, hours.sum())),
         "cell": rmse(sums["by_cell"]).rename(cell_sample="sample"),
     }
-    frames = [view.to_dataframe().reset_index().assign(by=by) for by, view in views.items()]
+    frames = [
+        view.to_dataframe(view["n"].dims).reset_index().assign(by=by) for by, view in views.items()
+    ]
     table = pd.concat([frame[frame["n"] > 0] for frame in frames], ignore_index=True)
     first = ["forecaster", "by", "filter", "sample", "lead", "day", "unit", "cell", "lat", "lon"]
     table = table[first + [name for name in table if name not in first]]
