@@ -66,6 +66,7 @@ def spread(
     if not jobs:
         return []
     tasks = [dask.delayed(job, name=label.replace(" ", "-"), pure=False)() for job in jobs]
+    seconds *= len(jobs) > 1
     with scheduler(settings, seconds=seconds) as config, progress(label, len(jobs)) as advance:
         where = config["scheduler"]
         if not settings.address:

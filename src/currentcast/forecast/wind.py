@@ -30,7 +30,7 @@ class WindModes:
         """(record, column): the wind's amplitudes, those of its stress, and the mean speed."""
         points = KDTree(positions_km(runs["lat"].values, runs["lon"].values))
         nearest = points.query(positions_km(self.lat, self.lon))[1]
-        wind = _complete(vectors(runs, "record", "point")[:, nearest])
+        wind = _complete(vectors(runs, "record", "point").take(nearest, axis=1))
         speed = np.sqrt(power(wind))
         sums = [
             wind @ self.wind_patterns.conj().T,
