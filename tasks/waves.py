@@ -109,7 +109,8 @@ def estimate_waves(
 ) -> None:
     """Publish the champion's estimate from `start` to `end`, both included."""
     moment = Moment.of(region_file, at)
-    span = start and to_hour(start), moment.at if end is None else min(moment.at, to_hour(end))
+    last = moment.at if end is None else min(moment.at, to_hour(end))
+    span = to_hour(start) if start else None, last
     if span[0] and span[0] > span[1]:
         raise InputError(f"--from {span[0]} is after the end, {span[1]}")
     champion = champion_of(moment)
@@ -120,7 +121,7 @@ def estimate_waves(
         except InputError as error:
             method = champion["baseline"]
             tell(f"{error}; publishing {method} instead", warning=True)
-    hours = publish_estimate(moment, model, method, span, only_changed=only_changed)
+    hours = publish_estimate(moment, model, str(method), span, only_changed=only_changed)
     if not hours and not only_changed:
         raise NotEnoughData("none of the model's buoys has a wave height in that period")
     label = f" ({MODEL_ONLY})" * champion["model_only"]
@@ -133,7 +134,7 @@ def evaluate_waves(
 ) -> pd.DataFrame:
     """Score every method on withheld buoys and later time. Nothing is stored."""
     moment = Moment.of(region_file, None)
-    recipe, end = recipe_of(moment, steps), train_end and to_hour(train_end)
+    recipe, end = recipe_of(moment, steps), to_hour(train_end) if train_end else None
     later = moment.inputs.snapshot().entries("buoys", str(end)[:10]) if end else {}
     records = load_records(moment, _end(moment, None), test_days=len(later))
     if recipe.steps and not orca_installed():
