@@ -16,9 +16,10 @@ WINDOW_DAYS = 7
 USUAL_DAYS, LEAST_USUAL_DAYS = 50, 10
 # In log-likelihood. A day counts for at most MOST_A_DAY, so that no event of two days can fire.
 LIMIT, MOST_A_DAY = 6.5, 3.0
-# Where signs are steady, a shift this large is drift short of a reversal; but they must at least
-# have vanished, since a storm also drowns a little of them.
-SOUGHT_SIGMAS = 5.0
+# Where signs are steady, a shift this large is drift short of a reversal; but they must
+# fall by LEAST_FALL times their usual value, since a storm also drowns some of them.
+SOUGHT_SIGMAS, LEAST_FALL = 5.0, 1.3
+LEAST_SIGMAS = 0.7  # signs that are usually no clearer than this cannot tell of their cause
 # These signs scatter mostly on windy days, and then away from the fault, which understates it.
 SKEW = {"swapped": 1.5}
 RECOVERED_DAYS = 3
@@ -98,9 +99,15 @@ def _weigh(cause: str, usual: Days, recent: Days) -> Evidence | None:
     share = np.where(np.isfinite(now), now, mean / 2) @ weights / (scores.mean() + 1e-12)
     scatter = scores - scores.mean()
     sigmas = scores.mean() / (scatter.std() + 1e-12)
+    if sigmas < LEAST_SIGMAS:
+        return None
     carried = np.clip(scatter[1:] @ scatter[:-1] / (scatter @ scatter + 1e-12), 0, 0.6)
     # Against persistence only a real loss counts, since a steady spell favours it.
-    shift = 2 * sigmas if cause == "baseline" else np.clip(SOUGHT_SIGMAS, sigmas, 2 * sigmas)
+    shift = (
+        2 * sigmas
+        if cause == "baseline"
+        else np.clip(SOUGHT_SIGMAS, LEAST_FALL * sigmas, 2 * sigmas)
+    )
     daily = (1 - carried) * shift * ((1 - share) * sigmas - shift / 2)
     daily = np.where(np.isfinite(now).any(axis=1), daily * SKEW.get(cause, 1), 0)
     return Evidence(cause, list(recent), np.clip(daily, -2 * MOST_A_DAY, MOST_A_DAY), share)
