@@ -54,7 +54,7 @@ def test_a_lasting_change_is_alerted_once_mended_by_retraining_and_resolved_once
     assert "firing" in firing["title"] and "resolved" in resolved["title"]
     assert "since 2024-03-05" in firing["message"] and "Likely cause" in firing["message"]
     assert any(d["action"] == "promoted" and d["time"] > at(fired) for d in decisions(region))
-    assert errors(region, current, day) < 0.5 * broken
+    assert errors(region, current, day) < 0.7 * broken
     for later in range(day, 99):
         cli("monitor", region, "--at", at(later))
     assert len(hook.about("skill-drift")) == 2

@@ -9,7 +9,9 @@ def champion(region):
 
 
 def test_a_rollback_holds_until_it_is_lifted(tmp_path):
-    region = write_mooring(tmp_path, *mooring(90))
+    times, current, wind = mooring(90)
+    current[: 24 * 4] *= -1  # so that the first model is a poor one
+    region = write_mooring(tmp_path, times, current, wind)
     cli("ingest", region)
     cli("train", region, "--at", at(3))
     first = champion(region)

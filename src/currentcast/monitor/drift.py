@@ -45,6 +45,7 @@ def _plain(*names: str) -> Callable[[Signs], list[float]]:
 
 
 _TURNED = "the currents, or the way that they are measured, have changed direction or pattern"
+WIND_FAULTS = ("swapped", "reversed")
 CAUSES = {
     "anticlockwise": (_turned(1), _TURNED),
     "clockwise": (_turned(-1), _TURNED),
@@ -155,10 +156,11 @@ def drift_found(days: Days, champion: Mapping, sensitivity: float) -> Finding | 
         f"{abs(flow):.2f} with the measured currents (usually {abs(usual_flow):.2f}), which run "
         f"{-np.angle(flow, deg=True):+.0f}° clockwise of it"
     )
+    cause = evidence.cause
+    if cause in WIND_FAULTS:  # either raises the signs of both
+        cause = max(WIND_FAULTS, key=lambda name: mean(recent, name))
     memory = {"cause": evidence.cause, "model": champion["id"]}
-    return Finding(
-        "skill-drift", figures, evidence.since, cause=CAUSES[evidence.cause][1], memory=memory
-    )
+    return Finding("skill-drift", figures, evidence.since, cause=CAUSES[cause][1], memory=memory)
 
 
 def recovered(days: Days, alert: Finding, *, retrained: bool) -> bool:

@@ -61,7 +61,7 @@ def judge(
         return Verdict(False, "no measured vector lies in a cell that either model forecasts")
     figures = f"{100 * new:.3f} cm/s against the champion's {100 * old:.3f} on {hours} unseen hours"
     if new >= (1 - margin) * old:
-        short = "no better" if new >= old else f"not {margin:.0%} better, as a short record must be"
+        short = "no better" if new >= old else f"not {margin:.0%} better, as its record requires"
         return Verdict(False, f"{short}: {figures}", float(new))
     speed = champion["wind_speed"].fillna(challenger["wind_speed"])
     if speed.notnull().any():

@@ -28,6 +28,8 @@ DAY = 24 * HOUR
 SHORTEST_TRIAL = 2 * DAY
 # A model of a few days can win a short trial by luck, so it must win clearly to replace the past.
 FORGETTING_MARGIN = 0.1
+# So must one whose record has suddenly become much harder to forecast, as corrupted data make it.
+SUDDEN_LOSS, SUSPECT_MARGIN = 1.2, 0.25
 # The scheduled flow gets this long to start before a cycle concludes that it was missed.
 MISSED_AFTER = 3 * HOUR
 
@@ -142,7 +144,7 @@ def _challenge(
         return forecast_from(moment.moved(moment.at), inputs, model, issue_times, ["hybrid"])
 
     standard = forecasts(load_model(outputs.store, champion))
-    results = []
+    previous, results = outputs.latest(CURRENTS.product, moment.key) or champion, []
     for change in (None, *sorted(time for time in changes if first < np.datetime64(time) < end)):
         start = np.datetime64(change, "h") if change else first
         try:
@@ -152,9 +154,15 @@ def _challenge(
                 raise
             continue
         forgets = change not in (None, champion.get("after_change"))
-        verdict = judge(standard, forecasts(model), unseen, margin=FORGETTING_MARGIN * forgets)
+        suspect = not drift and _loss(model.summary) > SUDDEN_LOSS * _loss(previous)
+        margin = max(FORGETTING_MARGIN * forgets, SUSPECT_MARGIN * suspect)
+        verdict = judge(standard, forecasts(model), unseen, margin=margin)
         results.append((model, verdict, {"end": hour(end), "after_change": change}))
     return min(results, key=lambda result: (not result[1].promote, result[1].rmse or np.inf))
+
+
+def _loss(summary: Entry) -> float:
+    return summary["validation"]["hybrid"] / max(summary["validation"]["persistence"], 1e-9)
 
 
 def _decide(
