@@ -37,7 +37,9 @@ def test_nothing_after_the_issue_time_changes_a_forecast(sea, wind, model, now):
     for factor in (-3, np.nan):
         changed = forecasts(now, factor)
         early, late = ({"issue_time": rows} for rows in ([0, 1], [2]))
-        xr.testing.assert_allclose(changed[early], honest[early], rtol=0, atol=1e-6)
+        # Gaps regroup the later issues of a batch, which changes its float32 rounding.
+        rounding = 1e-5 if np.isnan(factor) else 0
+        xr.testing.assert_allclose(changed[early], honest[early], rtol=0, atol=rounding)
         assert np.abs(changed["u"] - honest["u"])[late].max() > 0.01
 
 

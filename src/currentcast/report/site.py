@@ -43,7 +43,9 @@ def build_site(region: Region, store: Store, now: np.datetime64) -> dict[str, by
     replay = store.url == region.open_store(replay=True).url
     moment = Moment(region, np.datetime64(now).astype("M8[h]"), replay=replay)
     if replay and (last := store.snapshot().latest("forecast", moment.key)):
-        moment = moment.moved(last["issue"])  # a replay is not stale for having ended
+        moment = moment.moved(
+            np.datetime64(last["issue"])
+        )  # a replay is not stale for having ended
     sources = _Sources(moment)
     views: dict[str, Spec | None] = {"now": sources.now()}
     if region.radar:
