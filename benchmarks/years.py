@@ -25,7 +25,7 @@ def ingest(folder: Path) -> list[list[object]]:
         settings = stored_at(region, f"{folder}/{workers}", f"[dask]\nworkers = {workers}\n")
         cost = command("ingest", settings)
         rate = f"{cost}; {files / cost.seconds:.0f} files/s"
-        rows.append([f"ingest {files:,} radial files, {workers} workers", rate])
+        rows.append([f"ingest {files:,} radial files, workers: {workers}", rate])
     return rows
 
 

@@ -76,9 +76,9 @@ def test_a_calm_or_a_storm_is_not_drift(tmp_path, scale):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [(lambda w: 1j * w.conj(), "exchanged"), (lambda w: -w, "wind is wrong")]
+    "fault", [lambda w: 1j * w.conj(), lambda w: -w], ids=["swapped", "reversed"]
 )
-def test_a_wrong_wind_is_named_as_the_cause(tmp_path, fault, cause):
+def test_a_wrong_wind_is_named_as_the_cause(tmp_path, fault):
     times, current, wind = mooring(70, seed=2)
     wind[24 * 62 :] = fault(wind[24 * 62 :])
     region = write_mooring(tmp_path, times, current, wind)
@@ -87,7 +87,7 @@ def test_a_wrong_wind_is_named_as_the_cause(tmp_path, fault, cause):
     for day in range(60, 70):
         cli("monitor", region, "--at", at(day))
     (message,) = exported(region, "alerts").query("kind == 'skill-drift'")["message"]
-    assert cause in message
+    assert "the wind is wrong" in message
 
 
 def test_a_challenger_trained_on_corrupted_data_is_refused(tmp_path):
@@ -100,7 +100,7 @@ def test_a_challenger_trained_on_corrupted_data_is_refused(tmp_path):
     assert "refused" in cli("train", region, "--at", at(69, 23)).output
     first, second = decisions(region)
     assert (first["action"], second["action"]) == ("promoted", "refused")
-    assert "no better" in second["reason"]
+    assert "against the champion's" in second["reason"]
     assert first["model"] in cli("forecast", region, "--at", at(69, 23)).output
 
 

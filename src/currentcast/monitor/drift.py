@@ -45,18 +45,12 @@ def _plain(*names: str) -> Callable[[Signs], list[float]]:
 
 
 _TURNED = "the currents, or the way that they are measured, have changed direction or pattern"
-WIND_FAULTS = ("swapped", "reversed")
+_WIND = "the wind is wrong: its components are swapped, or it is 'from' in place of 'towards'"
 CAUSES = {
     "anticlockwise": (_turned(1), _TURNED),
     "clockwise": (_turned(-1), _TURNED),
-    "swapped": (
-        _plain("swapped", "swapped_hourly"),
-        "the wind's components are exchanged: the forecast is better with u and v swapped",
-    ),
-    "reversed": (
-        _plain("reversed", "reversed_hourly"),
-        "the wind is wrong, perhaps 'from' in place of 'towards': it makes the forecast worse",
-    ),
+    "swapped": (_plain("swapped", "swapped_hourly"), _WIND),
+    "reversed": (_plain("reversed", "reversed_hourly"), _WIND),
     "baseline": (
         _plain("over_persistence"),
         "the model no longer fits the sea or its measurements",
@@ -156,11 +150,10 @@ def drift_found(days: Days, champion: Mapping, sensitivity: float) -> Finding | 
         f"{abs(flow):.2f} with the measured currents (usually {abs(usual_flow):.2f}), which run "
         f"{-np.angle(flow, deg=True):+.0f}° clockwise of it"
     )
-    cause = evidence.cause
-    if cause in WIND_FAULTS:  # either raises the signs of both
-        cause = max(WIND_FAULTS, key=lambda name: mean(recent, name))
     memory = {"cause": evidence.cause, "model": champion["id"]}
-    return Finding("skill-drift", figures, evidence.since, cause=CAUSES[cause][1], memory=memory)
+    return Finding(
+        "skill-drift", figures, evidence.since, cause=CAUSES[evidence.cause][1], memory=memory
+    )
 
 
 def recovered(days: Days, alert: Finding, *, retrained: bool) -> bool:
