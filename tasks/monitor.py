@@ -16,6 +16,7 @@ from currentcast.pipeline.drifting import check_drift, update_signs
 from currentcast.pipeline.status import find_newest
 from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import acknowledged, open_alerts, record_changes
+from currentcast.store.history import DAY
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.tasks.artifacts import slug
 from currentcast.tasks.stage import in_flow, stage, tell
@@ -58,7 +59,7 @@ def _check_currents(moment: Moment, outputs: Transaction) -> list[Finding]:
     if failure := outputs.state("training").get("failure"):
         found.append(Finding("retraining-failed", failure, outputs.state("training")["at"]))
     days = update_signs(moment, outputs)
-    issues = outputs.entries("forecast", str(today - 2), moment.key)
+    issues = outputs.entries("forecast", str(today - 2 * DAY), moment.key)
     found += [
         check_drift(moment, outputs, days),
         check_calibration(days, alerts.get("calibration")),
@@ -74,7 +75,9 @@ def _check_sites(moment: Moment, inputs: Snapshot, outputs: Snapshot) -> list[Fi
     sites: dict[str, dict[str, Entry]] = {
         alert.subject: {} for alert in alerts.values() if KINDS[alert.kind].bars_training
     }
-    for day, entry in inputs.entries("totals", str(today - SITE_DAYS), str(today - 1)).items():
+    for day, entry in inputs.entries(
+        "totals", str(today - SITE_DAYS * DAY), str(today - DAY)
+    ).items():
         for site, health in entry.get("sites", {}).items():
             if day > accepted.get(site.upper(), ""):
                 sites.setdefault(site, {})[day] = health

@@ -9,7 +9,10 @@ CHAMPION = {"id": "m", "validation": {"hybrid": 0.1, "persistence": 0.2}}
 
 
 def dated(values):
-    return {str(np.datetime64("2024-01-01") + n): value for n, value in enumerate(values)}
+    return {
+        str(np.datetime64("2024-01-01") + np.timedelta64(n, "D")): value
+        for n, value in enumerate(values)
+    }
 
 
 def signs(flow):

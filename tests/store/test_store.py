@@ -81,7 +81,12 @@ def test_unchanged_data_write_nothing_and_a_change_revises_only_its_day(store_ur
 def test_each_day_holds_its_last_write(tmp_path_factory, writes):
     store, expected = Store(str(tmp_path_factory.mktemp("s")), "r"), {}
     for number, (first, days) in enumerate(writes):
-        publish(store, field(np.datetime64("2024-01-27") + first, 24 * days, value=number))
+        publish(
+            store,
+            field(
+                np.datetime64("2024-01-27") + np.timedelta64(first, "D"), 24 * days, value=number
+            ),
+        )
         expected |= dict.fromkeys(range(first, first + days), number)
     stored = read_series(store, "filled", store.snapshot().entries("filled"))
     assert stored["u"].values[::24, 0].tolist() == [expected[day] for day in sorted(expected)]

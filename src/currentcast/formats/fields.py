@@ -43,7 +43,7 @@ class Field:
     def references(self) -> NDArray[np.datetime64]:
         """Each record's reference time; NaT for measurements and reanalyses."""
         if self.reference_time is None:
-            return np.full(len(self.time), np.datetime64("NaT"), "M8[ns]")
+            return np.full(len(self.time), np.datetime64("NaT", "ns"))
         return self.reference_time
 
     def batches(self, values_per_record: int) -> list[slice]:

@@ -37,7 +37,7 @@ def decode_times(
         raise InputError(f"time is in '{units}', which is no fixed unit of time")
     calendar = (calendar or "standard").lower().replace("gregorian_proleptic", _REAL_CALENDARS[2])
     known = np.abs(values.astype(float)) * unit_s < 1e12
-    times = np.full(values.shape, np.datetime64("NaT"), "M8[ns]")
+    times = np.full(values.shape, np.datetime64("NaT", "ns"))
     if not known.any():
         return times
     seconds = values[known].astype(float) * unit_s

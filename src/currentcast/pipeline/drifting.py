@@ -17,7 +17,7 @@ from currentcast.monitor.findings import Finding
 from currentcast.monitor.signs import signs_of
 from currentcast.pipeline.known import LEADS, load_model, read_known
 from currentcast.store.alerts import open_alerts
-from currentcast.store.history import HOUR
+from currentcast.store.history import DAY, HOUR
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
@@ -55,7 +55,7 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
         return {}
     inputs = moment.inputs.snapshot() if moment.replay else transaction
     state, alert = transaction.state("drift"), open_alerts(transaction).get("skill-drift")
-    yesterday, relearned = day_of(moment.at.astype("M8[D]") - 1), state.get("relearned", "")
+    yesterday, relearned = day_of(moment.at.astype("M8[D]") - DAY), state.get("relearned", "")
 
     def counting(snapshot: Snapshot, product: str, last: str) -> dict[str, Entry]:
         kept = (

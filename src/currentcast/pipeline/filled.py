@@ -8,7 +8,7 @@ import numpy as np
 from currentcast.config import Region
 from currentcast.gapfill.filling import REACH_HOURS, RECORD_HOURS, fill_gaps
 from currentcast.parallel import spread
-from currentcast.store.history import HOUR, read_totals, span
+from currentcast.store.history import HOUR, MONTH, read_totals, span
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day as day_of
@@ -27,7 +27,7 @@ def update_filled(region: Region, transaction: Transaction) -> int:
     seen = state.get("seen", {}) if state.get("settings") == settings else {}
     bases: dict[str, str] = {}
     for month in transaction.changed_months("totals", seen):
-        start, end = ((np.datetime64(month) + n).astype("M8[D]") for n in (0, 1))
+        start, end = ((np.datetime64(month) + n * MONTH).astype("M8[D]") for n in (0, 1))
         for day in transaction.entries("totals", day_of(start - REACH), day_of(end + REACH)):
             near = (day_of(np.datetime64(day) + sign * REACH) for sign in (-1, 1))
             marks = [entry["digest"] for entry in transaction.entries("totals", *near).values()]

@@ -24,8 +24,7 @@ from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day, hour
 
-DAY = 24 * HOUR
-SHORTEST_TRIAL = 2 * DAY
+SHORTEST_TRIAL = 48 * HOUR
 # A model of a few days can win a short trial by luck, so it must win clearly to replace the past.
 FORGETTING_MARGIN = 0.1
 # So must one whose record has suddenly become much harder to forecast, as corrupted data make it.
@@ -130,7 +129,7 @@ def _challenge(
     # After a lasting change, what came before it misleads, so a model of only the rest competes.
     drift = open_alerts(outputs).get("skill-drift")
     changes = {time for time in (champion.get("after_change"), drift and drift.since) if time}
-    trial = moment.region.training.trial_days * DAY
+    trial = moment.region.training.trial_days * 24 * HOUR
     if drift:
         trial = np.clip((last - np.datetime64(drift.since, "h")) // 3, SHORTEST_TRIAL, trial)
     end = max(last - trial, np.datetime64(champion["end"], "h")).astype("M8[h]")

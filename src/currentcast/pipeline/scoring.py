@@ -10,7 +10,7 @@ from currentcast.moment import Moment
 from currentcast.parallel import spread
 from currentcast.pipeline.known import LEADS
 from currentcast.som.lowpass import HALF_WIDTH_HOURS
-from currentcast.store.history import HOUR, read_totals
+from currentcast.store.history import DAY, HOUR, MONTH, read_totals
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest, write_partition
 from currentcast.store.registry import CURRENTS
@@ -34,7 +34,7 @@ def update_scores(moment: Moment, until: np.datetime64, transaction: Transaction
     until = max(until, scored)  # what has been scored is never unscored
     months = transaction.changed_months("forecast", state.get("forecast", {}))
     months |= inputs.changed_months("totals", state.get("totals", {}))
-    spans = [(np.datetime64(m, "h"), (np.datetime64(m) + 1).astype("M8[h]")) for m in months]
+    spans = [(np.datetime64(m, "h"), (np.datetime64(m) + MONTH).astype("M8[h]")) for m in months]
     forecasts: dict[str, Entry] = {}
     for start, end in [*spans, (scored, until)]:
         forecasts |= transaction.entries("forecast", day_of(start - AFTER), day_of(end + BEFORE))
@@ -102,7 +102,9 @@ def _describe(sums: xr.Dataset) -> Entry:
     return {
         "day": day,
         "model": model,
-        "valid": {str(np.datetime64(day) + n): table(r) for n, r in enumerate(by_day) if r.any()},
+        "valid": {
+            str(np.datetime64(day) + n * DAY): table(r) for n, r in enumerate(by_day) if r.any()
+        },
         "errors": table(by_lead[0, :, :2]),
         "errors_with_roms": table(by_lead[2, :, :2]),
     }
@@ -113,7 +115,9 @@ def update_recent(transaction: Transaction) -> None:
     newest = transaction.latest("scores")
     if newest is None:
         return
-    entries = transaction.entries("scores", str(np.datetime64(newest["day"]) - RECENT_DAYS + 1))
+    entries = transaction.entries(
+        "scores", str(np.datetime64(newest["day"]) - (RECENT_DAYS - 1) * DAY)
+    )
     basis = digest([entry["digest"] for entry in entries.values()])
     if transaction.state("recent-scores").get("basis") != basis:
         sums = merged_scores(transaction, entries)

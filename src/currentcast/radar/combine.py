@@ -45,7 +45,7 @@ def combine(
 
     health = {name: np.full((len(time), len(sites)), np.nan, np.float32) for name in _HEALTH}
     health["count"][:] = 0
-    pattern_date = np.full((len(time), len(sites)), np.datetime64("NaT"), "M8[ns]")
+    pattern_date = np.full((len(time), len(sites)), np.datetime64("NaT", "ns"))
     blocks: dict[int, dict[int, dict[int, list[Usable]]]] = defaultdict(lambda: defaultdict(dict))
     for (hour, site), candidates in sorted(grouped.items()):
         chosen = _one_pattern(candidates, qc.pattern)

@@ -9,6 +9,7 @@ import xarray as xr
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure, when
 from currentcast.report.geography import Geography
+from currentcast.store.history import DAY, HOUR
 from currentcast.store.hours import last_hour
 from currentcast.store.manifest import Entry
 
@@ -19,8 +20,8 @@ Days = Mapping[str, Entry]
 def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
     """`days` are the manifest's entries of `totals`, and `recent` the last days' vectors."""
     end = recent["time"].values[-1].astype("M8[h]")
-    month = {day: entry for day, entry in days.items() if day > str(end - 24 * RECENT_DAYS)[:10]}
-    start = (end - 24 * (RECENT_DAYS - 1)).astype("M8[D]").astype("M8[h]")
+    month = {day: entry for day, entry in days.items() if day > str(end - RECENT_DAYS * DAY)[:10]}
+    start = (end - (RECENT_DAYS - 1) * DAY).astype("M8[D]").astype("M8[h]")
     sites = sorted({site for entry in month.values() for site in entry.get("sites", {})})
     counts = np.zeros((max(len(sites), 1), 24 * (RECENT_DAYS + 1)))
     for day, entry in month.items():
@@ -68,7 +69,7 @@ def first_hour(days: Days) -> np.datetime64:
     """When the record begins. The hours before it are no outage."""
     entry = days[min(days)]
     heard = [hour for health in entry.get("sites", {}).values() for hour in health["hours"]]
-    return np.datetime64(min(days), "h") + min([*entry["hours"], *heard], default=0)
+    return np.datetime64(min(days), "h") + min([*entry["hours"], *heard], default=0) * HOUR
 
 
 def _period(hours: int) -> str:
@@ -101,7 +102,7 @@ def _site_row(site: str, month: Days, share: float, end: str) -> list[str]:
 
 
 def _history(days: Days, end: np.datetime64) -> Spec | None:
-    every_day = np.arange(np.datetime64(min(days)), end.astype("M8[D]") + 1)
+    every_day = np.arange(np.datetime64(min(days)), end.astype("M8[D]") + DAY)
     good, removed = np.zeros((2, every_day.size))
     for index, day in enumerate(every_day):
         if entry := days.get(str(day)):

@@ -73,7 +73,9 @@ def over_time(
     """
     if not days:
         return {"daily": None, "drift": None}
-    every_day = np.arange(np.datetime64(min(days)), np.datetime64(max([*days, *drift])) + 1)
+    every_day = np.arange(
+        np.datetime64(min(days)), np.datetime64(max([*days, *drift])) + np.timedelta64(1, "D")
+    )
     noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
     shown = []
     for name in dict.fromkeys(["hybrid", *(name for sums in days.values() for name in sums)]):

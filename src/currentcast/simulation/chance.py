@@ -26,7 +26,7 @@ def hour_of(time: Time) -> int:
 
 def times_of(hours: ArrayLike) -> NDArray[np.datetime64]:
     """Turn hour counts back into times."""
-    return (EPOCH + np.asarray(hours, dtype=int)).astype("datetime64[ns]")
+    return (EPOCH + np.asarray(hours, dtype=int).astype("m8[h]")).astype("datetime64[ns]")
 
 
 def block_hours(block: int) -> NDArray[np.int64]:

@@ -13,7 +13,7 @@ from currentcast.store.manifest import Snapshot
 from currentcast.store.partitions import read_partition
 from currentcast.store.series import day, join, read_pieces
 
-HOUR = np.timedelta64(1, "h")
+HOUR, DAY, MONTH = np.timedelta64(1, "h"), np.timedelta64(1, "D"), np.timedelta64(1, "M")
 LONGEST_RUN = np.timedelta64(16, "D")
 
 
