@@ -6,7 +6,6 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from currentcast.errors import InputError, NotEnoughData
 from currentcast.moment import Moment, to_hour
@@ -32,8 +31,7 @@ def backfill(region_file: str, start: datetime, end: datetime, every: int = 6) -
         raise InputError(f"no multiple of {every} hours lies from --from to --to")
     store.transact(Transaction.clear)
     retrain(opening.moved(opening.at - HOUR))
-    # Thousands of small products: a second BLAS thread only waits, and badly on a busy machine.
-    with progress("backfill", times.size) as advance, threadpool_limits(1, "blas"):
+    with progress("backfill", times.size) as advance:
         for _, group in groupby(times, day):
             cycles = [opening.moved(time) for time in group]
             store.transact(partial(issue_forecasts, cycles[-1], np.array([c.at for c in cycles])))

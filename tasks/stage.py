@@ -1,11 +1,13 @@
 """What every stage's task shares: retries, a time limit, and ways to tell the operator."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
+from threadpoolctl import threadpool_limits
 
 from currentcast.errors import InputError, NotEnoughData
 from currentcast.progress import console
@@ -23,6 +25,13 @@ def stage(*, minutes: int) -> Callable[[Callable[P, R]], Task[P, R]]:
     """A task that is tried again after a failure that may pass. All stages are safe to repeat."""
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
+        @wraps(function)
+        def on_one_thread(*args: P.args, **kwargs: P.kwargs) -> R:
+            # Dask has the cores. BLAS threads gain little on these sizes, and halve the speed
+            # of a machine that runs two jobs.
+            with threadpool_limits(1, "blas"):
+                return function(*args, **kwargs)
+
         return task(
             cache_policy=NO_CACHE,
             persist_result=False,
@@ -30,7 +39,7 @@ def stage(*, minutes: int) -> Callable[[Callable[P, R]], Task[P, R]]:
             retry_delay_seconds=RETRY_DELAYS_S,
             retry_condition_fn=_may_pass,
             timeout_seconds=60 * minutes,
-        )(function)
+        )(on_one_thread)
 
     return decorate
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from currentcast.forecast.model import Model
 from currentcast.monitor.rivals import EVERY_HOURS, Field, Rivals, forecast_rivals
@@ -20,8 +19,7 @@ def signs_of(
     days: NDArray[np.datetime64], model: Model, **known: Any
 ) -> dict[str, dict[str, float]]:
     """Each day's signs. `known` holds the `totals`, `wind` and delays that `issue` takes."""
-    with threadpool_limits(1, "blas"):  # the products are too small to share
-        trials = forecast_rivals(days, model, **known)
+    trials = forecast_rivals(days, model, **known)
     return {str(day): _day_signs(trials, day) for day in days}
 
 
