@@ -84,6 +84,8 @@ def time_cycles(sea: Sea, folder: Path, stores: dict[str, str]) -> None:
             roms_days=int(day >= today - 4 * DAY),
         )
         take_in()
+    write_region(sea, folder, start=today - HOUR, end=today)  # first radials: all is checked again
+    take_in()
     rows: dict[str, list[Cost | str]] = {"train": []}
     for file in settings.values():
         with redirect_stdout(io.StringIO()):
