@@ -17,11 +17,14 @@ from currentcast.tasks.fill import fill
 from currentcast.tasks.ingest import ingest_radar, ingest_runs
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(24, "h")
+END = np.datetime64("2024-11-27T00")  # the same for all, since a cycle's cost follows the calendar
 SIZES = {
     "mooring": {"cells": 1, "days": 300},
     "paper": {"cells": 600, "days": 300},
     "cells": {"cells": 6000, "days": 300},
     "years": {"cells": 600, "days": 3000},
+    "one-year": {"cells": 10, "days": 365},
+    "ten-years": {"cells": 10, "days": 3650},
     "national": {"cells": 20000, "days": 120, "sites": 40},
 }
 STEPS = {"ingest": 3, "fill": 3, "train": 3, "forecast": 3, "verify": 0, "monitor": 0}  # days back
@@ -116,7 +119,7 @@ def main() -> None:
             services = Services(stack.enter_context(TemporaryDirectory()), "minio")
             stack.enter_context(services).enter(pytest.MonkeyPatch(), "AWS_")
         for size in options.sizes:
-            sea = simulate(seed=options.seed, **SIZES[size])
+            sea = simulate(seed=options.seed, start=END - SIZES[size]["days"] * DAY, **SIZES[size])
             for job in options.jobs[-1:] if size == "national" else options.jobs:
                 print(f"### {job}: {size} {SIZES[size]}, seed {options.seed}\n", flush=True)
                 with TemporaryDirectory() as scratch:
