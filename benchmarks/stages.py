@@ -51,7 +51,7 @@ def time_stages(sea: Sea, folder: Path, stores: dict[str, str], interfaces: list
             if interface == "command":
                 costs["export"] = command("export", settings, "forecast", "--to", folder / "f.nc")
                 costs["report"] = command("report", settings, "--to", folder / "site", "--at", end)
-                costs["status"] = command("status", settings, "--at", end - 3 * DAY)
+                costs["status"] = command("status", settings, "--at", end)
                 costs["hindcast, 30 days"] = command(
                     "hindcast", settings, "--train-end", end - 30 * DAY
                 )

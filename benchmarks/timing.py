@@ -53,7 +53,7 @@ sys.exit(code)
 def _process(*arguments: object) -> tuple[Cost, list[str]]:
     metered = [sys.executable, "-c", _METER, *map(str, arguments)]
     done = subprocess.run(metered, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode and "UNHEALTHY" not in done.stdout:  # `status` has still done its work
         sys.exit(f"{arguments} failed:\n{done.stdout[-2000:]}{done.stderr[-3000:]}")
     *lines, last = done.stdout.splitlines()
     return Cost(*json.loads(last)), lines
