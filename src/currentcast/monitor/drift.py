@@ -126,6 +126,11 @@ def strongest(days: Days, alert: Finding | None = None) -> Evidence | None:
     return max(filter(None, found), key=lambda e: (e.level, -e.share[-3:].sum()), default=None)
 
 
+def validation_ratio(summary: Mapping) -> float:
+    """A model's held-out error over that of persistence."""
+    return summary["validation"]["hybrid"] / max(summary["validation"]["persistence"], 1e-9)
+
+
 def drift_found(days: Days, champion: Mapping, sensitivity: float) -> Finding | None:
     """The alert to fire, if there is one."""
     evidence = strongest(days)
@@ -143,7 +148,7 @@ def drift_found(days: Days, champion: Mapping, sensitivity: float) -> Finding | 
         return np.sqrt((1 + loss) / max(1 - loss, 1e-9)), flow
 
     (ratio, flow), (usual_ratio, usual_flow) = skill(recent), skill(usual)
-    validated = champion["validation"]["hybrid"] / max(champion["validation"]["persistence"], 1e-9)
+    validated = validation_ratio(champion)
     figures = (
         f"since {evidence.since} its error has been {ratio:.2f} of persistence's (usually "
         f"{usual_ratio:.2f}, in validation {validated:.2f}), and at 25 to 72 h it correlates "

@@ -18,7 +18,7 @@ from currentcast.monitor.signs import signs_of
 from currentcast.pipeline.known import LEADS, load_model, read_known
 from currentcast.store.alerts import open_alerts
 from currentcast.store.history import DAY, HOUR
-from currentcast.store.manifest import Entry, Snapshot, Transaction
+from currentcast.store.manifest import Entry, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day as day_of
@@ -57,19 +57,19 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
     state, alert = transaction.state("drift"), open_alerts(transaction).get("skill-drift")
     yesterday, relearned = day_of(moment.at.astype("M8[D]") - DAY), state.get("relearned", "")
 
-    def counting(snapshot: Snapshot, product: str, last: str) -> dict[str, Entry]:
+    def counting(last: str) -> dict[str, Entry]:
         kept = (
             (day, entry)
-            for day, entry in snapshot.backwards(product, last)
+            for day, entry in inputs.backwards("totals", last)
             if len(entry["hours"]) >= LEAST_HOURS
             and not any(first <= day <= end for first, end in state.get("unusual", []))
         )
         newest = islice(kept, USUAL_DAYS + WINDOW_DAYS)
         return {day: entry for day, entry in newest if day >= state.get("normal_from", "")}
 
-    totals = counting(inputs, "totals", yesterday)
+    totals = counting(yesterday)
     if alert:
-        totals |= counting(inputs, "totals", alert.since)
+        totals |= counting(alert.since)
     bases = {day: digest(totals[day]["digest"], relearned) for day in sorted(totals)}
     stored = {day: transaction.get("drift", day) or {} for day in bases}
     days = {day: entry.get("signs", {}) for day, entry in stored.items()}

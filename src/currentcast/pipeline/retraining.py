@@ -12,6 +12,7 @@ from currentcast.errors import NotEnoughData, StoreError
 from currentcast.files import redact
 from currentcast.forecast.model import Model
 from currentcast.moment import Moment
+from currentcast.monitor.drift import validation_ratio
 from currentcast.monitor.findings import KINDS
 from currentcast.monitor.trial import Verdict, judge
 from currentcast.parallel import scheduler
@@ -153,15 +154,12 @@ def _challenge(
                 raise
             continue
         forgets = change not in (None, champion.get("after_change"))
-        suspect = not drift and _loss(model.summary) > SUDDEN_LOSS * _loss(previous)
+        worse = validation_ratio(model.summary) > SUDDEN_LOSS * validation_ratio(previous)
+        suspect = worse and not drift
         margin = max(FORGETTING_MARGIN * forgets, SUSPECT_MARGIN * suspect)
         verdict = judge(standard, forecasts(model), unseen, margin=margin)
         results.append((model, verdict, {"end": hour(end), "after_change": change}))
     return min(results, key=lambda result: (not result[1].promote, result[1].rmse or np.inf))
-
-
-def _loss(summary: Entry) -> float:
-    return summary["validation"]["hybrid"] / max(summary["validation"]["persistence"], 1e-9)
 
 
 def _decide(
