@@ -13,13 +13,13 @@ from currentcast.pipeline.hindcasting import issue_times
 from currentcast.pipeline.retraining import retrain, retraining_due
 from currentcast.pipeline.scoring import update_recent, update_scores
 from currentcast.progress import progress
-from currentcast.store.history import HOUR
 from currentcast.store.manifest import Transaction
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day
 from currentcast.tasks.forecast import issue_forecasts
 from currentcast.tasks.monitor import update_alerts
 from currentcast.tasks.stage import stage, tell
+from currentcast.timesteps import HOUR
 
 
 @stage(minutes=48 * 60)

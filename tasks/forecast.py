@@ -54,7 +54,7 @@ def issue_forecasts(moment: Moment, issue_times: np.ndarray, transaction: Transa
         raise NotEnoughData(
             f"no model was trained on data up to {first}:00; run `currentcast {hint}`"
         )
-    inputs = Recorder(moment.inputs.snapshot() if moment.replay else transaction)
+    inputs = Recorder(moment.inputs_beside(transaction))
     issued = forecast_from(moment, inputs, load_model(transaction.store, champion), issue_times)
     issued.attrs |= provenance(moment, champion, inputs.revisions)
     if not moment.replay:

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from currentcast.formats.options import ReadOptions
 from currentcast.ingest.intake import Intake, Outcome
 from currentcast.ingest.provided import take_provided
 from currentcast.ingest.radar import advice, update_totals
@@ -24,7 +23,7 @@ def ingest_radar(
     if radar is None:
         return []
     before = store.snapshot()
-    provided = Intake(region, "totals", radar.totals, before, settings=_read(radar), recent=recent)
+    provided = Intake(region, "totals", radar.totals, before, settings=radar.reading, recent=recent)
     take_provided(store, radar, provided)
     radials = Intake(region, "radials", radar.radials, before, settings=None, recent=recent)
     update_totals(store, region, radar, radials)
@@ -50,15 +49,11 @@ def ingest_runs(
         if source and not before.state("cells"):
             tell(f"{product}: waits for the first currents, which tell where it is needed")
         elif source:
-            settings = (_read(source), before.state("cells")["sampled"])
+            settings = (source.reading, before.state("cells")["sampled"])
             intake = Intake(region, product, source.files, before, settings=settings, recent=recent)
             take_runs(store, product, source, intake)
             outcomes.append(finish(intake))
     return outcomes
-
-
-def _read(options: ReadOptions) -> str:
-    return options.model_dump_json(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
 
 def finish(intake: Intake) -> Outcome:

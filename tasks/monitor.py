@@ -16,10 +16,10 @@ from currentcast.pipeline.drifting import check_drift, update_signs
 from currentcast.pipeline.status import find_newest
 from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import acknowledged, open_alerts, record_changes
-from currentcast.store.history import DAY
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.tasks.artifacts import slug
 from currentcast.tasks.stage import in_flow, stage, tell
+from currentcast.timesteps import DAY
 
 SITE_DAYS = 30
 CLAIM_S = 300  # how long a message is left to the process that set out to deliver it
@@ -51,7 +51,7 @@ def update_alerts(moment: Moment, transaction: Transaction) -> list[Entry]:
 
 
 def _check_currents(moment: Moment, outputs: Transaction) -> list[Finding]:
-    inputs = moment.inputs.snapshot() if moment.replay else outputs
+    inputs = moment.inputs_beside(outputs)
     alerts, today = open_alerts(outputs), moment.at.astype("M8[D]")
     newest = find_newest(moment, inputs, outputs)
     found: list[Finding | None] = [*check_freshness(newest, moment.at, moment.region)]

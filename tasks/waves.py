@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from currentcast.errors import InputError, NotEnoughData
-from currentcast.formats.options import ReadOptions
 from currentcast.formats.wave_stations import read_stations
 from currentcast.ingest.intake import Intake, Outcome
 from currentcast.ingest.waves import Product, take_waves
@@ -22,9 +21,9 @@ from currentcast.pipeline.wave_records import load_records, wave_settings
 from currentcast.store.manifest import Entry
 from currentcast.tasks.ingest import finish
 from currentcast.tasks.stage import stage, tell
+from currentcast.timesteps import HOUR
 from currentcast.waves.evaluation import evaluate
 from currentcast.waves.model import NO_TORCH, orca_installed
-from currentcast.waves.records import HOUR
 
 MODEL_ONLY = "model output only: no measurement went into this"
 
@@ -36,8 +35,7 @@ def ingest_waves(
     """Take in new and changed files. `recent` skips folders and files dated weeks back."""
     moment = Moment.of(region_file, at)
     settings, store = wave_settings(moment), moment.inputs
-    options = settings.model_dump_json(include=set(ReadOptions.model_fields), exclude_defaults=True)
-    basis = options, settings.stations and read_stations(settings.stations)
+    basis = settings.reading, settings.stations and read_stations(settings.stations)
     sources: dict[Product, list[str]] = {"buoys": settings.buoys, "wave-model": settings.model}
     outcomes = []
     for product, patterns in sources.items():

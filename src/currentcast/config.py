@@ -9,7 +9,6 @@ import fsspec
 from cronsim import CronSim, CronSimError
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import (
-    BeforeValidator,
     Field,
     SecretStr,
     ValidationError,
@@ -22,7 +21,7 @@ from currentcast.files import redact
 from currentcast.formats.options import ReadOptions
 from currentcast.monitor.settings import Monitor
 from currentcast.radar.limits import QC
-from currentcast.section import Section
+from currentcast.section import Globs, Section, one_or_many
 from currentcast.waves.settings import Waves
 
 if TYPE_CHECKING:
@@ -30,8 +29,6 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 1_000_000
 S = TypeVar("S", bound=Section)
-_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-Globs = Annotated[list[str], _one_or_many]
 Side = Annotated[int, Field(ge=1, le=32)]
 
 
@@ -92,7 +89,7 @@ class Training(Section):
 
 
 class Alerts(Section):
-    urls: Annotated[list[SecretStr], _one_or_many] = Field(
+    urls: Annotated[list[SecretStr], one_or_many] = Field(
         default=[], description="Apprise URLs. `${NAME}` is taken from the environment."
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from currentcast.config import Region, load_region
 from currentcast.section import naive_utc
-from currentcast.store.manifest import Store
+from currentcast.store.manifest import Snapshot, Store
 
 
 def to_hour(time: datetime | None) -> np.datetime64:
@@ -44,6 +44,10 @@ class Moment:
     def outputs(self) -> Store:
         """Holds the models, forecasts, scores and alerts."""
         return self.inputs.replay if self.replay else self.inputs
+
+    def inputs_beside(self, outputs: Snapshot) -> Snapshot:
+        """The inputs to go with a view of the outputs: that very view, unless this is a replay."""
+        return self.inputs.snapshot() if self.replay else outputs
 
     @property
     def delays(self) -> dict[str, float]:

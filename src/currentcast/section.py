@@ -19,6 +19,10 @@ def naive_utc(time: datetime) -> datetime:
 UtcTime = Annotated[datetime, BeforeValidator(_midnight), AfterValidator(naive_utc)]
 
 
+one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Globs = Annotated[list[str], one_or_many]
+
+
 class Section(BaseModel):
     """Immutable settings that refuse an unknown key by naming the nearest known one."""
 

@@ -9,6 +9,7 @@ from regions import START, at, cli, exported, mooring, write_mooring
 from webhook import TOKEN, Webhook
 
 from currentcast.moment import Moment
+from currentcast.pipeline.known import load_model
 from currentcast.pipeline.retraining import retraining_due
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
@@ -135,8 +136,9 @@ def test_a_bearing_error_names_its_site_and_bars_its_hours_until_acknowledged(tm
 
     def learned_until():
         cli("train", region, "--at", at(11, 23))
-        models = Moment.of(region, None).outputs.snapshot().entries("models").values()
-        return max(model["last_vector"] for model in models)
+        store = Moment.of(region, None).outputs
+        models = store.snapshot().entries("models").values()
+        return max(load_model(store, model).summary["end"] for model in models)
 
     assert learned_until() < at(8)
     cli("acknowledge", region, site.lower())

@@ -73,7 +73,8 @@ def test_files_to_export_equals_the_library_on_the_training_period_alone(region,
     )
     run("export", region, "waves", "--to", tmp_path / "waves.csv")
     table = pd.read_csv(tmp_path / "waves.csv")
-    assert list(table)[:4] == ["time", "lat", "lon", "hs"]
+    assert list(table) == ["time", "lat", "lon", "hs", "method", "source"]
+    assert set(table["source"]) == {"buoy_measurements"}
     end = np.datetime64("2024-01-10T06")
     buoys = sea.buoys.assign(hs=sea.buoys["hs"].round(2))
     model = train(Records(before(buoys, end), before(sea.model, end)), Recipe(steps=0))
@@ -165,6 +166,8 @@ def test_a_model_alone_is_labelled(sea, tmp_path):
     assert "model output only" in run("waves", "train", region)
     assert "model output only" in run("waves", "estimate", region)
     assert published(region).attrs["model_only"] == 1
+    run("export", region, "waves", "--to", tmp_path / "waves.csv")
+    assert set(pd.read_csv(tmp_path / "waves.csv")["source"]) == {"model_output_only"}
     result = json.loads(run("waves", "evaluate", region, "--json"))
     assert "model output only" in result["labels"][0]
     assert {"mae", "mse", "rmse"} <= set(result["scores"][0])

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial import Delaunay, KDTree, QhullError
 
-KM_PER_DEGREE = 111.2
+from currentcast.radar.geometry import KM_PER_DEGREE, spacing_km
+
 MAX_NODES = 1_000_000
 # Cells farther apart than this are separate moorings, not a field; a handful, much sooner.
 MAX_SPACING_KM, HANDFUL, HANDFUL_SPACING_KM = 30, 8, 6
@@ -71,12 +72,6 @@ def even_axis(degrees: Floats) -> tuple[Floats, NDArray[np.intp]] | None:
     # A few scattered positions, rounded alike, would fit any fine enough axis.
     dense = np.median(gaps) < 1.5 * step
     return (axis, index) if dense and np.abs(axis[index] - degrees).max() < 0.02 * step else None
-
-
-def spacing_km(lat: Floats, lon: Floats) -> float:
-    """Return the usual distance between neighbouring cells: infinite for a single one."""
-    cells = np.column_stack([lat, lon]) * _km_per_degree(lat)
-    return float(np.median(KDTree(cells).query(cells, [2])[0]))
 
 
 def _km_per_degree(lat: Floats) -> Floats:

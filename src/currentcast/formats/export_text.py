@@ -9,6 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.radar.geometry import wrapped
+
 ROWS_AT_ONCE = 300_000
 DECIMALS = {"lat": 7, "lon": 7, "direction": 1}
 _LEADING = {"wind": ("u10", "v10"), "waves": ("hs",)}
@@ -33,7 +35,7 @@ def geojson(dataset: xr.Dataset, product: str) -> Iterator[bytes]:
     yield b'{"type":"FeatureCollection","metadata":%s,"features":[' % json.dumps(about).encode()
     skip = 1  # the comma before the first feature
     for rows in _rows(dataset, product):
-        rows = {"lon": (rows.pop("lon") + 180) % 360 - 180, "lat": rows.pop("lat"), **rows}
+        rows = {"lon": wrapped(rows.pop("lon")), "lat": rows.pop("lat"), **rows}
         if "u" in rows:
             u, v = rows["u"].values, rows["v"].values
             rows["speed"] = xr.Variable("row", np.hypot(u, v))

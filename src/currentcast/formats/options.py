@@ -45,6 +45,11 @@ class ReadOptions(Section):
         description="Names of the east and north components, where they are not recognised.",
     )
 
+    @property
+    def reading(self) -> str:
+        """Those of a table's settings that change how its files are read, as JSON."""
+        return self.model_dump_json(include=set(ReadOptions.model_fields), exclude_defaults=True)
+
     @field_validator("time_zone")
     @classmethod
     def _known_zone(cls, name: str | None) -> str | None:

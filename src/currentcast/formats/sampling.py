@@ -10,7 +10,7 @@ from currentcast.errors import InputError
 from currentcast.formats import stencils
 from currentcast.formats.fields import NAN, Field, check_size
 from currentcast.radar.geometry import wrapped
-from currentcast.radar.radials import nearest_hour
+from currentcast.timesteps import nearest_hour
 
 STATION_REACH_KM = {"wind": 300.0, "model": 25.0}
 """How far the value of a station, or of a table's point, holds."""

@@ -13,6 +13,7 @@ from currentcast.gapfill.errors import REACH_HOURS, expected_error
 from currentcast.gapfill.gaussian import fill_gaussian, positions_km, spacing_km
 from currentcast.gapfill.patches import RECORD_HOURS
 from currentcast.radar.flags import FAIL
+from currentcast.timesteps import nearest_hour
 
 __all__ = ["REACH_HOURS", "RECORD_HOURS", "fill_gaps"]
 
@@ -85,7 +86,7 @@ def _passed(totals: xr.Dataset) -> tuple[NDArray, NDArray]:
 
 
 def _nearest_hours(totals: xr.Dataset) -> NDArray:
-    return (totals["time"].values + np.timedelta64(30, "m")).astype("M8[h]").astype(np.int64)
+    return nearest_hour(totals["time"].values).astype("M8[h]").astype(np.int64)
 
 
 def _hourly(totals: xr.Dataset, stamps: NDArray, hours: range) -> NDArray:

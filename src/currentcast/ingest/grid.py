@@ -14,7 +14,7 @@ from currentcast.files import redact
 from currentcast.formats.sources import opened
 from currentcast.ingest.cells import Cells, Degrees
 from currentcast.ingest.listing import list_files
-from currentcast.radar.geometry import cartesian_km
+from currentcast.radar.geometry import spacing_km
 from currentcast.radar.radials import Radials
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Snapshot, Transaction
@@ -123,8 +123,6 @@ def update_grid(
 
 
 def read_stored_grid(snapshot: Snapshot, radar: Radar) -> Grid | None:
-    from scipy.spatial import KDTree
-
     state = snapshot.state("grid")
     if "path" not in state:
         return None
@@ -136,6 +134,5 @@ def read_stored_grid(snapshot: Snapshot, radar: Radar) -> Grid | None:
         and ids.size > 1
         and "spacing_km" not in radar.model_fields_set
     ):
-        points = cartesian_km(lat, lon)
-        spacing = round(float(np.median(KDTree(points).query(points, k=2)[0][:, 1])), 1)
+        spacing = round(spacing_km(lat, lon), 1)
     return Grid(ids, lat, lon, radar.search_radius_km or RADIUS_IN_CELLS * spacing, state["sites"])

@@ -13,10 +13,10 @@ from currentcast.ingest.intake import Intake, Rejected, batches, timing
 from currentcast.ingest.listing import InputFile
 from currentcast.radar.flags import FAIL, MISSING
 from currentcast.radar.limits import TotalLimits
-from currentcast.radar.radials import nearest_hour
 from currentcast.store.manifest import Store, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import join, publish_series, read_series, row_keys
+from currentcast.timesteps import nearest_hour
 
 MEASURES = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")
 

@@ -14,13 +14,14 @@ from currentcast.ingest.grid import Grid, land_version, read_stored_grid, update
 from currentcast.ingest.intake import Intake, Rejected, attempt
 from currentcast.ingest.listing import InputFile
 from currentcast.ingest.provided import mark_stale
-from currentcast.ingest.radials import CONTEXT, DAY, Arrivals, combine_days
+from currentcast.ingest.radials import CONTEXT, Arrivals, combine_days
 from currentcast.ingest.totals import check_days
 from currentcast.parallel import spread
-from currentcast.radar.radials import Radials, nearest_hour
+from currentcast.radar.radials import Radials
 from currentcast.store.manifest import Snapshot, Store, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day as day_of
+from currentcast.timesteps import DAY, nearest_hour
 
 SECONDS_A_FILE = 0.002
 # A commit covers this much work, which bounds the memory and what a kill can undo.

@@ -17,8 +17,8 @@ from currentcast.radar.radial_qc import check_radials
 from currentcast.radar.radials import Radials, from_dataset, to_dataset
 from currentcast.store.manifest import Entry, Snapshot
 from currentcast.store.partitions import digest, read_partition, write_partition
+from currentcast.timesteps import DAY
 
-DAY = np.timedelta64(1, "D")
 CONTEXT = np.timedelta64(RADIAL_CONTEXT_HOURS, "h")
 Arrivals = Mapping[str, Sequence[tuple[InputFile, np.datetime64]]]  # by day: file and its hour
 

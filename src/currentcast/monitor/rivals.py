@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.issuing import issue
 from currentcast.forecast.model import Model
+from currentcast.timesteps import HORIZON_HOURS, HOUR
 
 Field = NDArray[np.complex64]  # (issue, lead, cell), from lead 1
-HOUR = np.timedelta64(1, "h")
-LEADS, EVERY_HOURS = 72, 6
+EVERY_HOURS = 6
 WIND_LEADS = 30  # the signs look no further into the forecasts with another wind
 SAMPLED_CELLS = 200  # so that the cost does not grow with the region
 
@@ -39,7 +39,7 @@ def forecast_rivals(
     **known: Any,
 ) -> Rivals:
     """Every six-hourly forecast that reaches into the days. `known` goes to `issue`."""
-    issues = np.arange(days[0] - LEADS * HOUR, days[-1] + 23 * HOUR, EVERY_HOURS * HOUR)
+    issues = np.arange(days[0] - HORIZON_HOURS * HOUR, days[-1] + 23 * HOUR, EVERY_HOURS * HOUR)
     places = spread_evenly(np.arange(len(model.known)), SAMPLED_CELLS)
     totals, model = totals.isel(cell=model.known[places]), model.at_cells(places)
 
@@ -57,7 +57,7 @@ def forecast_rivals(
         near = issues + WIND_LEADS * HOUR >= days[0]
         windless[near] = forecast(issues[near], None, "hybrid")[0]
         swapped[near] = forecast(issues[near], wind.rename(u="v", v="u"), "hybrid")[0]
-    valid = (issues[:, None] + np.arange(1, LEADS + 1) * HOUR).astype("M8[ns]")
+    valid = (issues[:, None] + np.arange(1, HORIZON_HOURS + 1) * HOUR).astype("M8[ns]")
     rows = totals.indexes["time"].get_indexer(valid.ravel()).reshape(valid.shape)
     measured = np.where(rows[..., None] < 0, np.nan, vectors(totals)[rows])
     return Rivals(issues, measured, hybrid, radius, persistence, windless, swapped)

@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from currentcast.monitor.findings import Finding
+from currentcast.radar.geometry import wrapped
 
 Days = Mapping[str, Mapping[str, Any]]  # one site's health by day, oldest first
 LASTING_DAYS = 2
 MIN_REFERENCE_DAYS = 3
 MIN_HOURS = 6
-
-
-def _turn(degrees: Any) -> Any:
-    return (degrees + 180) % 360 - 180
 
 
 def check_bearing(site: str, days: Days, limit: float, alert: Finding | None) -> Finding | None:
@@ -27,16 +24,16 @@ def check_bearing(site: str, days: Days, limit: float, alert: Finding | None) ->
     bearings = np.array(list(usable.values()))
     earlier, recent = bearings[:-LASTING_DAYS], bearings[-LASTING_DAYS:]
     if alert:  # judged against the reference of the time, which the fault has not moved
-        offsets = np.abs(_turn(recent - alert.memory["usual"]))
+        offsets = np.abs(wrapped(recent - alert.memory["usual"]))
         return None if recent.size and (offsets < alert.memory["limit"] / 2).all() else alert
     if earlier.size < MIN_REFERENCE_DAYS:
         return None
-    usual = float(earlier[0] + np.median(_turn(earlier - earlier[0]))) % 360
-    limit = max(limit, 4 * 1.48 * float(np.median(np.abs(_turn(earlier - usual)))))
-    offsets = _turn(recent - usual)
+    usual = float(earlier[0] + np.median(wrapped(earlier - earlier[0]))) % 360
+    limit = max(limit, 4 * 1.48 * float(np.median(np.abs(wrapped(earlier - usual)))))
+    offsets = wrapped(recent - usual)
     if not ((offsets > limit).all() or (offsets < -limit).all()):
         return None
-    shifted = np.abs(_turn(bearings - usual)) > limit / 2
+    shifted = np.abs(wrapped(bearings - usual)) > limit / 2
     since = list(usable)[np.flatnonzero(~shifted)[-1] + 1]
     figures = (
         f"its mean bearing has been {offsets.mean():+.0f}° from the usual {usual:.0f}° "

@@ -15,13 +15,13 @@ from currentcast.monitor.drift import (
 )
 from currentcast.monitor.findings import Finding
 from currentcast.monitor.signs import signs_of
-from currentcast.pipeline.known import LEADS, load_model, read_known
+from currentcast.pipeline.known import load_model, read_known
 from currentcast.store.alerts import open_alerts
-from currentcast.store.history import DAY, HOUR
 from currentcast.store.manifest import Entry, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day as day_of
+from currentcast.timesteps import DAY, HORIZON_HOURS, HOUR
 
 LEAST_HOURS = 6
 
@@ -53,7 +53,7 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
     """
     if CURRENTS.champion(transaction, moment.key) is None:
         return {}
-    inputs = moment.inputs.snapshot() if moment.replay else transaction
+    inputs = moment.inputs_beside(transaction)
     state, alert = transaction.state("drift"), open_alerts(transaction).get("skill-drift")
     yesterday, relearned = day_of(moment.at.astype("M8[D]") - DAY), state.get("relearned", "")
 
@@ -84,7 +84,7 @@ def update_signs(moment: Moment, transaction: Transaction) -> Days:
         dates = np.array(list(group), "M8[D]")
         model = load_model(transaction.store, entry)
         for spell in np.split(dates, np.flatnonzero(np.diff(dates).astype(int) > 10) + 1):
-            start, end = spell[0] - LEADS * HOUR, spell[-1] + 23 * HOUR
+            start, end = spell[0] - HORIZON_HOURS * HOUR, spell[-1] + 23 * HOUR
             known = read_known(inputs, start, end, moment.moved(end).delays, roms=False)
             days |= signs_of(spell, model, **known)
     for day in stale:

@@ -2,6 +2,9 @@
 
 from datetime import datetime
 
+import numpy as np
+import xarray as xr
+
 from currentcast.config import Region
 from currentcast.errors import InputError
 from currentcast.formats.export import check_target, export
@@ -37,9 +40,19 @@ def export_product(
         newest = (snapshot.latest(product, last) or {}).get("issue", "0")
         first = last = str(to_hour(issue)) if issue else newest
     dataset = select_product(snapshot, product, first, last, failed=failed)
+    if product == "waves":
+        dataset = _with_source(dataset)
     if product == "scores":
         from currentcast.verify.measures import score_table
 
         export(score_table(dataset).assign(simulated=region.simulated), product, to)
     else:
         export(dataset.assign_attrs(simulated=int(region.simulated)), product, to)
+
+
+def _with_source(waves: xr.Dataset) -> xr.Dataset:
+    """Say in every row whether measurements went into it, since a table has no attributes."""
+    meanings = ["buoy_measurements", "model_output_only", "partly_model_output_only"]
+    code = waves.attrs.get("model_only", 2)  # joined days keep only what they agree on
+    flags = {"flag_values": list(range(len(meanings))), "flag_meanings": " ".join(meanings)}
+    return waves.assign(source=("time", np.full(waves.sizes["time"], code, np.int8), flags))

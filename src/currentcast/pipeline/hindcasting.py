@@ -16,9 +16,10 @@ from currentcast.parallel import spread
 from currentcast.pipeline.known import forecast_from, train_on, training_span
 from currentcast.pipeline.scoring import AFTER, BEFORE
 from currentcast.progress import progress
-from currentcast.store.history import HOUR, read_totals, span
+from currentcast.store.history import read_totals, span
 from currentcast.store.manifest import Snapshot
 from currentcast.store.series import day
+from currentcast.timesteps import HOUR
 from currentcast.verify.merging import as_period, merge
 from currentcast.verify.sums import COVERED, Measured, score
 

@@ -10,11 +10,11 @@ from currentcast.forecast.issuing import HISTORY_HOURS, issue
 from currentcast.forecast.model import Model
 from currentcast.forecast.training import longest_record_hours, train
 from currentcast.moment import Moment, issued_by
-from currentcast.store.history import HOUR, read_runs, read_totals, span
+from currentcast.store.history import read_runs, read_totals, span
 from currentcast.store.manifest import Entry, Snapshot, Store
 from currentcast.store.partitions import read_partition
+from currentcast.timesteps import HORIZON_HOURS, HOUR
 
-LEADS = 72
 # Whole runs are needed only where a model measures its own errors, at the end of its record.
 WHOLE_RUNS = np.timedelta64(100, "D")
 
@@ -68,7 +68,7 @@ def read_known(
         if product not in delays:
             return None
         known = issued_by(last, delays[product])
-        return read_runs(inputs, product, since, last + LEADS * HOUR, issued_by=known)
+        return read_runs(inputs, product, since, last + HORIZON_HOURS * HOUR, issued_by=known)
 
     return {
         "totals": read_totals(inputs, start, last),

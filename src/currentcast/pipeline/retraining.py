@@ -19,11 +19,12 @@ from currentcast.parallel import scheduler
 from currentcast.pipeline.known import forecast_from, load_model, train_on, training_span
 from currentcast.radar.geometry import cartesian_km
 from currentcast.store.alerts import open_alerts
-from currentcast.store.history import HOUR, read_totals
+from currentcast.store.history import read_totals
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day, hour
+from currentcast.timesteps import HOUR
 
 SHORTEST_TRIAL = 48 * HOUR
 # A model of a few days can win a short trial by luck, so it must win clearly to replace the past.
@@ -51,8 +52,8 @@ def retraining_due(moment: Moment) -> bool:
 
 def retrain(moment: Moment) -> Entry | None:
     """Train and decide, and return the decision. A failure is stored for monitoring to find."""
-    inputs = moment.inputs.snapshot()
-    outputs = moment.outputs.snapshot() if moment.replay else inputs
+    outputs = moment.outputs.snapshot()
+    inputs = moment.inputs_beside(outputs)
     champion = CURRENTS.champion(outputs, moment.key)
     try:
         first, last = training_span(moment, inputs)
@@ -174,12 +175,7 @@ def _decide(
     region, at = moment.region, moment.key
     settings = region.som.model_dump(mode="json") | region.training.model_dump()
     # An entry's `end` is the last hour that the model could have seen, with or without a vector.
-    facts = (
-        model.summary
-        | {"last_vector": model.summary["end"]}
-        | facts
-        | {"settings": settings, "trial_rmse": verdict.rmse}
-    )
+    facts = model.summary | facts | {"settings": settings, "trial_rmse": verdict.rmse}
     model_id = CURRENTS.add(transaction, at, model.to_dataset(), **facts)
     promote, reason = verdict.promote, verdict.reason
     if promote and CURRENTS.champion(transaction, at) != champion:

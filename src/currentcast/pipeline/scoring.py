@@ -8,27 +8,27 @@ import xarray as xr
 
 from currentcast.moment import Moment
 from currentcast.parallel import spread
-from currentcast.pipeline.known import LEADS
 from currentcast.som.lowpass import HALF_WIDTH_HOURS
-from currentcast.store.history import DAY, HOUR, MONTH, read_totals
+from currentcast.store.history import read_totals
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest, write_partition
 from currentcast.store.registry import CURRENTS
 from currentcast.store.scores import RECENT_DAYS, merged_scores
 from currentcast.store.series import day as day_of
 from currentcast.store.series import hour, join, read_pieces, write_series
+from currentcast.timesteps import DAY, HORIZON_HOURS, HOUR, MONTH
 from currentcast.verify.merging import as_period
 from currentcast.verify.sums import Measured, score
 
 # From a day's start, the hours that its forecasts and their low-pass reach.
-BEFORE, AFTER = HALF_WIDTH_HOURS * HOUR, (24 + LEADS + HALF_WIDTH_HOURS) * HOUR
+BEFORE, AFTER = HALF_WIDTH_HOURS * HOUR, (24 + HORIZON_HOURS + HALF_WIDTH_HOURS) * HOUR
 COVERAGE = np.timedelta64(14, "D")  # a cell's coverage is judged over this much of the past
 Periods = dict[str, dict[str, Entry]]  # "day model" to its forecasts
 
 
 def update_scores(moment: Moment, until: np.datetime64, transaction: Transaction) -> int:
     """Score what is new or revised against the measurements up to `until`. Returns the periods."""
-    inputs = moment.inputs.snapshot() if moment.replay else transaction
+    inputs = moment.inputs_beside(transaction)
     state = transaction.state("scores")
     scored = np.datetime64(state.get("until", until), "h")
     until = max(until, scored)  # what has been scored is never unscored

@@ -7,9 +7,9 @@ import numpy as np
 from currentcast.moment import Moment, issued_by
 from currentcast.monitor.findings import Finding
 from currentcast.monitor.freshness import Newest, check_freshness
-from currentcast.pipeline.wave_status import newest_estimate, wave_findings
+from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import open_alerts
-from currentcast.store.hours import last_hour, newest_totals
+from currentcast.store.hours import last_hour, newest_hour
 from currentcast.store.manifest import Snapshot
 from currentcast.store.registry import CURRENTS, WAVES
 
@@ -30,7 +30,7 @@ def find_newest(moment: Moment, inputs: Snapshot, outputs: Snapshot) -> Newest:
         runs[product] = _newest_run(inputs, product, known, at)
     forecast = outputs.latest("forecast", at)
     return Newest(
-        radar=newest_totals(inputs, at),
+        radar=newest_hour(inputs, "totals", at),
         sites=sites,
         runs=runs,
         forecast=forecast["issue"] if forecast else None,
@@ -50,8 +50,8 @@ def _newest_run(snapshot: Snapshot, product: str, known: str, at: str) -> str | 
 def status(moment: Moment) -> dict[str, Any]:
     """Freshness, coverage, skill, the model and open alerts. Healthy: no alert open or due."""
     region, at = moment.region, moment.key
-    inputs = moment.inputs.snapshot()
-    outputs = moment.outputs.snapshot() if moment.replay else inputs
+    outputs = moment.outputs.snapshot()
+    inputs = moment.inputs_beside(outputs)
     alerts: dict[str, Finding] = open_alerts(outputs)
     times: dict[str, str | None] = {}
     sites: dict[str, str] = {}
@@ -62,7 +62,7 @@ def status(moment: Moment) -> dict[str, Any]:
         sites = newest.sites
     if region.waves and not moment.replay:
         alerts |= {found.name: found for found in wave_findings(moment, outputs)}
-        times["waves"] = newest_estimate(outputs, at)
+        times["waves"] = newest_hour(outputs, "waves", at)
     registry = CURRENTS if region.radar else WAVES
     champion = registry.champion(outputs, at)
     forecast = outputs.latest("forecast", at) or {}

@@ -15,10 +15,11 @@ from currentcast.store.manifest import Entry, Snapshot, Store, Transaction
 from currentcast.store.partitions import digest, read_partition
 from currentcast.store.registry import WAVES
 from currentcast.store.series import day, join, publish_series, read_series, row_keys
+from currentcast.timesteps import HOUR
 from currentcast.waves.layout import matching
 from currentcast.waves.model import METHODS, WaveModel
 from currentcast.waves.orca_inputs import Checkpoint, Recipe
-from currentcast.waves.records import HISTORY_HOURS, HOUR, before, pseudo_buoys
+from currentcast.waves.records import HISTORY_HOURS, before, pseudo_buoys
 from currentcast.waves.training import train
 
 WEIGHTS = "orca.safetensors"

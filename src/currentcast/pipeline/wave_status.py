@@ -5,15 +5,10 @@ import numpy as np
 from currentcast.moment import Moment
 from currentcast.monitor.findings import Finding
 from currentcast.monitor.waves import check_waves
-from currentcast.store.hours import last_hour
+from currentcast.store.hours import last_hour, newest_hour
 from currentcast.store.manifest import Snapshot
 
 BUOY_MEMORY = np.timedelta64(60, "D")  # a buoy silent for longer has left the network
-
-
-def newest_estimate(snapshot: Snapshot, at: str) -> str | None:
-    days = snapshot.backwards("waves", at[:10])
-    return next(filter(None, (last_hour(entry["hours"], day, at) for day, entry in days)), None)
 
 
 def wave_findings(moment: Moment, snapshot: Snapshot) -> list[Finding]:
@@ -28,4 +23,4 @@ def wave_findings(moment: Moment, snapshot: Snapshot) -> list[Finding]:
         for name, hours in entry["hours"].items()
         if (time := last_hour(hours, day, at))
     }
-    return check_waves(buoys, newest_estimate(snapshot, at), moment.at, settings.silent_hours)
+    return check_waves(buoys, newest_hour(snapshot, "waves", at), moment.at, settings.silent_hours)

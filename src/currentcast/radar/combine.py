@@ -18,9 +18,9 @@ from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import cartesian_km, mean_bearing, position_keys
 from currentcast.radar.limits import QC
 from currentcast.radar.radials import Radials, joined
+from currentcast.timesteps import HOUR
 
 _BLOCK_HOURS = 48
-_HOUR = np.timedelta64(1, "h")
 _FIELDS = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")
 _HEALTH = ("count", "share_failed", "mean_bearing", "misfit")
 
@@ -37,7 +37,7 @@ def combine(
     `misfit` their rms distance from the totals that they went into.
     """
     hours = np.array([file.hour for file in files], "M8[ns]")
-    time = np.arange(hours.min(), hours.max() + _HOUR, _HOUR) if len(files) else hours
+    time = np.arange(hours.min(), hours.max() + HOUR, HOUR) if len(files) else hours
     sites = sorted({file.site for file in files})
     grouped: dict[tuple[int, int], list[Radials]] = defaultdict(list)
     for hour, file in zip(np.searchsorted(time, hours), files, strict=True):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.radar.flags import CF_ATTRIBUTES, NOT_EVALUATED, overall
+from currentcast.timesteps import nearest_hour
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,12 +93,6 @@ class Radials:
         if self.flags is None:
             return np.full(len(self), NOT_EVALUATED, np.int8)
         return overall(self.flags)
-
-
-def nearest_hour(time: Any) -> Any:
-    """Round one time or an array of them. Half past goes up, so no two hours share a stamp."""
-    half = np.timedelta64(30, "m")
-    return (np.asarray(time, "M8[ns]") + half).astype("M8[h]").astype("M8[ns]")[()]
 
 
 def joined(files: Sequence[Radials], column: str) -> NDArray[Any]:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from currentcast.errors import InputError
 from currentcast.formats.coast import land_polygons
-from currentcast.formats.export_grid import HANDFUL, KM_PER_DEGREE, even_axis, spacing_km, unwrapped
+from currentcast.formats.export_grid import HANDFUL, even_axis, unwrapped
+from currentcast.radar.geometry import KM_PER_DEGREE, spacing_km, wrapped
 from currentcast.report.charts import Spec, numbers
 
 MOORING_SPAN_DEGREES, LEAST_SPAN_DEGREES = 0.7, 0.05  # a lone cell is shown with its coast
@@ -30,7 +31,7 @@ class Geography:
         self.cosine = float(np.cos(np.radians(lat.mean())))
         self.station_names = list(stations)
         self.station_lat, east = np.reshape([at[:2] for at in stations.values()], (-1, 2)).T
-        self.station_lon = (east - self.lon[0] + 180) % 360 - 180 + self.lon[0]
+        self.station_lon = self.lon[0] + wrapped(east - self.lon[0])
         self.scattered = lat.size <= HANDFUL
         spacing = 1 if self.scattered else max(spacing_km(lat, self.lon), 0.1)
         rows, columns = even_axis(lat), even_axis(self.lon)

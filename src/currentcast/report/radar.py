@@ -9,9 +9,9 @@ import xarray as xr
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure, when
 from currentcast.report.geography import Geography
-from currentcast.store.history import DAY, HOUR
 from currentcast.store.hours import last_hour
 from currentcast.store.manifest import Entry
+from currentcast.timesteps import DAY, HOUR
 
 RECENT_DAYS = 30
 Days = Mapping[str, Entry]

@@ -21,12 +21,13 @@ from currentcast.report.pages import render
 from currentcast.report.patterns import patterns_view
 from currentcast.report.radar import first_hour, radar_view
 from currentcast.report.waves import waves_view
-from currentcast.store.history import HOUR, read_cells, read_totals
+from currentcast.store.history import read_cells, read_totals
 from currentcast.store.manifest import Store
 from currentcast.store.partitions import read_partition
 from currentcast.store.registry import CURRENTS, WAVES
 from currentcast.store.scores import recent_scores, sums_by_valid_day
 from currentcast.store.series import day, read_series
+from currentcast.timesteps import HOUR
 
 if TYPE_CHECKING:
     from currentcast.pipeline.hindcasting import Hindcast
@@ -90,8 +91,8 @@ class _Sources:
 
     def __init__(self, moment: Moment) -> None:
         self.moment, self.region = moment, moment.region
-        self.inputs = moment.inputs.snapshot()
-        self.outputs = moment.outputs.snapshot() if moment.replay else self.inputs
+        self.outputs = moment.outputs.snapshot()
+        self.inputs = moment.inputs_beside(self.outputs)
         self.issue = self.outputs.latest("forecast", moment.key)
         self.status = status(moment)
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from currentcast.errors import NotEnoughData
 from currentcast.radar.flags import FAIL
-from currentcast.store.hours import newest_totals
+from currentcast.store.hours import newest_hour
 from currentcast.store.manifest import Snapshot
 from currentcast.store.partitions import read_partition
 from currentcast.store.series import day, join, read_pieces
+from currentcast.timesteps import DAY, HOUR
 
-HOUR, DAY, MONTH = np.timedelta64(1, "h"), np.timedelta64(1, "D"), np.timedelta64(1, "M")
 LONGEST_RUN = np.timedelta64(16, "D")
 
 
@@ -28,7 +28,7 @@ def read_cells(snapshot: Snapshot) -> tuple[NDArray[np.float64], NDArray[np.floa
 
 def span(snapshot: Snapshot, until: str = "9") -> tuple[np.datetime64, np.datetime64]:
     """The start of the first day and the last hour that have a good vector, up to `until`."""
-    newest = newest_totals(snapshot, until)
+    newest = newest_hour(snapshot, "totals", until)
     if newest is None:
         when = "" if until == "9" else f" up to {until}:00"
         raise NotEnoughData(
@@ -77,8 +77,7 @@ def read_runs(
 
     Of runs older than `thin_before`, only the shortest lead for each valid time is kept.
     """
-    margin = np.timedelta64(1, "D")  # the steps either side, to interpolate between
-    start, end = start - margin, end + margin
+    start, end = start - DAY, end + DAY  # the steps either side, to interpolate between
     entries = {
         key: entry
         for key, entry in snapshot.entries(product, day(start - LONGEST_RUN), day(end)).items()

@@ -8,7 +8,7 @@ def last_hour(hours: list[int], day: str, at: str) -> str | None:
     return max((key for hour in hours if (key := f"{day}T{hour:02d}") <= at), default=None)
 
 
-def newest_totals(snapshot: Snapshot, at: str) -> str | None:
-    """The last hour with a vector that passed quality control."""
-    days = snapshot.backwards("totals", at[:10])
+def newest_hour(snapshot: Snapshot, product: str, at: str) -> str | None:
+    """The last hour of `waves`, or of `totals` with a vector that passed quality control."""
+    days = snapshot.backwards(product, at[:10])
     return next(filter(None, (last_hour(entry["hours"], day, at) for day, entry in days)), None)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from currentcast.radar.geometry import KM_PER_DEGREE, wrapped
+
 PARTICLES = 24
 KM_AN_HOUR = 3.6  # at 1 m/s
 Array = NDArray[Any]
@@ -19,8 +21,8 @@ def separations(forecast: Array, measured: Array, lat: Array, lon: Array) -> Arr
     cell the current is taken as uniform, which gives the progressive vector.
     """
     fields = np.concatenate([measured[None], forecast])
-    east = (lon - lon[0] + 180) % 360 - 180
-    cells = 111.2 * (east * np.cos(np.radians(lat)) + 1j * lat)
+    east = wrapped(lon - lon[0])
+    cells = KM_PER_DEGREE * (east * np.cos(np.radians(lat)) + 1j * lat)
     seen = np.isfinite(measured).sum(axis=(0, 1))
     starts = np.flatnonzero(seen >= 0.8 * seen.max())
     starts = starts[:: -(-starts.size // PARTICLES)]

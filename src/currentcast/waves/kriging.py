@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from currentcast.forecast.hours import spread_evenly
+from currentcast.timesteps import HOUR
 from currentcast.waves.baselines import anomalies
 from currentcast.waves.gaps import fit_gaussian
 from currentcast.waves.layout import Floats, Index, Layout, Mask
 from currentcast.waves.linear import Linear, lagged
-from currentcast.waves.records import HOUR, Trial, reported, step_hours, thin
+from currentcast.waves.records import Trial, reported, step_hours
 
 WINDOWS = np.array([[0, 0], [1, 3], [4, 9], [10, 24]])  # hours back
 POWER = 0.75  # errors grow with the sea, but more slowly than it
@@ -71,7 +73,7 @@ class Kriging:
         self.lag = np.repeat(self.windows.mean(axis=1), count)
         self.km = layout.between_km[np.ix_(self.buoy, self.buoy)]
         self.hours = self.lag[:, None] - self.lag
-        self._describe_buoys(thin(rows, FIT_ROWS))
+        self._describe_buoys(spread_evenly(rows, FIT_ROWS))
         self.shape = Shape()
         self.model_mean = self.model_spread = np.ones(len(layout.distance_km))
         if model is not None:
@@ -172,7 +174,7 @@ class Kriging:
         cases = []
         for stretch in np.array_split(reported(self.hs), FOLDS):
             for trial in trials:
-                rows = thin(trial.scored(self.hs, stretch), TUNING_ROWS)
+                rows = spread_evenly(trial.scored(self.hs, stretch), TUNING_ROWS)
                 if rows.size:
                     features = self.solve(None, trial.points).features(self.hs, rows, trial.hidden)
                     others = self._outside(self.times[stretch[[0, -1]]], trial.points)

@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.timesteps import HOUR
 from currentcast.waves.layout import Floats, Index, Layout
-from currentcast.waves.records import FEATURES, HOUR
+from currentcast.waves.records import FEATURES
 from currentcast.waves.settings import GPT2, Waves
 
 WINDOW_HOURS = 24

@@ -12,6 +12,7 @@ import xarray as xr
 from torch import Tensor
 
 from currentcast.errors import NotEnoughData
+from currentcast.forecast.hours import spread_evenly
 from currentcast.waves.kriging import Kriging
 from currentcast.waves.layout import Floats, Index
 from currentcast.waves.linear import Linear
@@ -24,7 +25,7 @@ from currentcast.waves.orca_inputs import (
     feature_array,
     window_starts,
 )
-from currentcast.waves.records import FEATURES, Records, Trial, reported, thin
+from currentcast.waves.records import FEATURES, Records, Trial, reported
 
 STEP_TOKENS = 240
 CHECK_TOKENS = 1500
@@ -91,7 +92,9 @@ class Lessons:
 
     def windows(self, tokens: int) -> int:
         """How many windows make about this many tokens."""
-        present = np.isfinite(self.series[thin(reported(self.hs), 1000)]).sum(axis=(1, 2)).mean()
+        present = (
+            np.isfinite(self.series[spread_evenly(reported(self.hs), 1000)]).sum(axis=(1, 2)).mean()
+        )
         return max(1, round(tokens / (present * (PATCHES + 1))))
 
     def draw(self, random: np.random.Generator, count: int) -> Index:
@@ -134,7 +137,7 @@ class Lessons:
     def scales(self) -> Scales:
         seen = self.series[: self.split].astype(float)
         lessons = self.on_buoys if self.pools[0].size else self.on_model
-        cases = self.cases(lessons, thin(self.pools[not self.pools[0].size], 50))
+        cases = self.cases(lessons, spread_evenly(self.pools[not self.pools[0].size], 50))
         errors = np.concatenate([(baseline - truth).ravel() for _, baseline, truth in cases])
         mean, spread = np.nanmean(seen, axis=(0, 1)), np.nanstd(seen, axis=(0, 1)) + 1e-3
         error = float(np.sqrt(np.nanmean(errors**2)) / mean[0]) + 1e-3
@@ -227,7 +230,7 @@ def train_orca(
     run = Run(orca, lessons)
     rows = later[np.isfinite(lessons.hs[later]).any(axis=1)]
     days = np.unique(np.maximum(window_starts(records.times, rows), later[0]))
-    days = thin(days, lessons.windows(CHECK_TOKENS))
+    days = spread_evenly(days, lessons.windows(CHECK_TOKENS))
     if not days.size:
         raise NotEnoughData("its buoys are silent in the validation period")
     if run.resume(checkpoint.load()):

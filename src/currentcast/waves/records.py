@@ -12,9 +12,10 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from currentcast.errors import InputError, NotEnoughData
+from currentcast.forecast.hours import spread_evenly
+from currentcast.timesteps import HOUR, nearest_hour
 from currentcast.waves.layout import Floats, Index, Layout, Mask, positions, spread_out
 
-HOUR = np.timedelta64(1, "h")
 FEATURES = {
     "hs": "significant wave height",
     "peak_period": "peak period",
@@ -39,20 +40,13 @@ def reported(hs: Floats) -> Index:
     return np.flatnonzero(np.isfinite(hs).any(axis=1))
 
 
-def thin(values: Index, count: int) -> Index:
-    """At most `count` of the values, evenly spread."""
-    if len(values) <= count:
-        return values
-    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
-
-
 def step_hours(times: NDArray[np.datetime64]) -> int:
     return int(np.median(np.diff(times) // HOUR)) if len(times) > 1 else 1
 
 
 def to_hours(dataset: xr.Dataset) -> xr.Dataset:
     """The mean of the values nearest to each hour, without the hours that have no height."""
-    hours = (dataset["time"].values + np.timedelta64(30, "m")).astype("M8[h]").astype("M8[ns]")
+    hours = nearest_hour(dataset["time"].values)
     if np.unique(hours).size == hours.size:
         means = dataset.assign_coords(time=hours)
     else:
@@ -161,7 +155,7 @@ class Records:
         """The trial with every buoy, at the model's other points; none if they share no hour."""
         layout = self.layout
         others = np.setdiff1d(np.arange(len(layout.distance_km)), layout.nearest[beside])
-        points = thin(others, MAX_SCORED_POINTS)
+        points = spread_evenly(others, MAX_SCORED_POINTS)
         trial = Trial(np.zeros(self.hs.shape[1], bool), points, self.modelled(points))
         return [trial] if np.isfinite(trial.truth).any() else []
 

@@ -2,9 +2,10 @@
 
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from currentcast.formats.options import ReadOptions
+from currentcast.section import Globs
 
 GPT2 = "openai-community/gpt2"
 
@@ -12,11 +13,11 @@ GPT2 = "openai-community/gpt2"
 class Waves(ReadOptions):
     """Where wave observations come from, and how the estimate is trained and watched."""
 
-    buoys: list[str] = Field([], description="Buoy files: NDBC text, NetCDF or tables (globs).")
+    buoys: Globs = Field([], description="Buoy files: NDBC text, NetCDF or tables (globs).")
     stations: str | None = Field(
         None, description="A station,lat,lon table, for buoy files that hold no position."
     )
-    model: list[str] = Field(
+    model: Globs = Field(
         [], description="Wave-model output, a grid or points; the estimate is made at its points."
     )
     language_model: str = Field(
@@ -31,11 +32,6 @@ class Waves(ReadOptions):
     silent_hours: int = Field(
         6, gt=0, description="Hours without a wave height before a buoy or the estimate alerts."
     )
-
-    @field_validator("buoys", "model", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

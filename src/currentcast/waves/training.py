@@ -7,12 +7,13 @@ import numpy as np
 import xarray as xr
 
 from currentcast.errors import InputError, NotEnoughData
+from currentcast.forecast.hours import spread_evenly
 from currentcast.waves.baselines import PENALTIES, RidgeMoments
 from currentcast.waves.kriging import Kriging
 from currentcast.waves.layout import matching
 from currentcast.waves.model import BY_DISTANCE, NO_TORCH, WaveModel, orca_installed
 from currentcast.waves.orca_inputs import Checkpoint, Recipe, window_starts
-from currentcast.waves.records import Records, Trial, before, reported, thin
+from currentcast.waves.records import Records, Trial, before, reported
 from currentcast.waves.scoring import Tally
 
 if TYPE_CHECKING:
@@ -86,9 +87,11 @@ class Validation:
             if orca:
                 day = window_starts(self.records.times, rows)
                 rows = rows[
-                    np.isin(day, thin(np.unique(day), ORCA_DAYS // len(orca.scales.features)))
+                    np.isin(
+                        day, spread_evenly(np.unique(day), ORCA_DAYS // len(orca.scales.features))
+                    )
                 ]
-            rows, hidden, points = thin(rows, VALIDATION_ROWS), trial.hidden, trial.points
+            rows, hidden, points = spread_evenly(rows, VALIDATION_ROWS), trial.hidden, trial.points
             truth, given = trial.truth[rows], np.where(hidden, np.nan, hs[rows])
             for name, method in BY_DISTANCE.items():
                 tally.add(name, method(given, self.records.layout.distance_km[points]), truth)
