@@ -4,14 +4,17 @@ import time
 from datetime import datetime
 
 from currentcast.moment import Moment
-from currentcast.store.sweep import compact, sweep
+from currentcast.store.compaction import compact
+from currentcast.store.series import day
+from currentcast.store.sweep import sweep
 from currentcast.tasks.stage import stage, tell
+from currentcast.timesteps import DAY
 
 
 @stage(minutes=6 * 60)
 def tidy(region_file: str, at: datetime | None = None) -> None:
-    """Join the small partitions of finished months, and remove those long superseded."""
+    """Join the small partitions of days before yesterday, and remove those long superseded."""
     moment = Moment.of(region_file, at)
-    joined = compact(moment.inputs, before_month=moment.key[:7])
+    joined = compact(moment.inputs, before_day=day(moment.at - DAY))
     removed = sum(sweep(store, time.time()) for store in (moment.inputs, moment.inputs.replay))
     tell(f"housekeeping: {joined} months compacted, {removed} unused files and partitions removed")

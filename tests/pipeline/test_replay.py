@@ -12,7 +12,8 @@ import currentcast
 from currentcast.moment import Moment
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
-from currentcast.store.sweep import GRACE_HOURS, compact, sweep
+from currentcast.store.compaction import compact
+from currentcast.store.sweep import GRACE_HOURS, sweep
 
 FIELDS = ["u", "v", "radius90"]
 

@@ -14,11 +14,12 @@ from regions import listing
 
 from currentcast.errors import InputError, StoreError
 from currentcast.store import manifest
+from currentcast.store.compaction import compact
 from currentcast.store.manifest import Conflict, Store, Transaction
-from currentcast.store.products import open_product
+from currentcast.store.products import open_product, select_product
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import publish_series, read_series
-from currentcast.store.sweep import compact, sweep
+from currentcast.store.sweep import sweep
 
 
 def field(start, hours, cells=2, value=1.0):
@@ -155,15 +156,31 @@ def test_a_writer_slower_than_the_grace_period_cannot_commit(tmp_path, monkeypat
     assert not Path(tmp_path, "manifest.json").exists()
 
 
-def test_compaction_joins_a_finished_month_and_changes_no_value(tmp_path):
+def test_compaction_joins_settled_days_and_changes_no_value(tmp_path):
     store = Store(str(tmp_path), "r")
     for day in range(1, 6):
         publish(store, field(f"2024-01-0{day}", 24, cells=day, value=day))
     before = open_product(tmp_path, "filled").load()
-    assert compact(store, before_month="2024-01") == 0
-    assert compact(store, before_month="2024-02") == 1
+    assert compact(store, before_day="2024-01-04") == 0
+    assert compact(store, before_day="2024-01-06") == 1
+    assert compact(store, before_day="2024-02-01") == 0
     assert len({entry["path"] for entry in store.snapshot().entries("filled").values()}) == 1
     xr.testing.assert_equal(open_product(tmp_path, "filled").load(), before)
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_compaction_keeps_points_that_later_days_lack(tmp_path, moved):
+    store = Store(str(tmp_path), "r")
+    for day in range(1, 6):
+        lat = [40.0, 41.0 + (moved and day == 5)]
+        waves = xr.Dataset(
+            {"hs": (("time", "point"), [[1.0, day]])},
+            {"time": [np.datetime64(f"2024-01-0{day}", "ns")], "lat": ("point", lat)},
+        ).assign_coords(lon=("point", [3.0, 3.0]))
+        store.transact(lambda tx, waves=waves: publish_series(tx, "waves", waves))
+    assert compact(store, before_day="2024-02-01") == (not moved)
+    second = select_product(store.snapshot(), "waves", "2024-01-02", "2024-01-02")
+    assert second["hs"].values.tolist() == [[1, 2]] and second["lat"].values.tolist() == [40, 41]
 
 
 def test_a_replay_never_gets_a_model_that_saw_its_future(tmp_path):

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -22,6 +24,9 @@ app.add_typer(waves.app, name="waves")
 
 def main() -> None:
     """Run a command. A failure is one line and a non-zero exit, unless CURRENTCAST_DEBUG is set."""
+    # Imports make half a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:

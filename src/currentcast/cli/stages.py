@@ -123,7 +123,7 @@ def backfill(
 
 @app.command()
 def housekeeping(region: RegionFile) -> None:
-    """Compact finished months, and remove partitions that were superseded over a day ago."""
+    """Join small partitions, and remove those that were superseded over a day ago."""
     from currentcast.tasks.housekeeping import tidy
 
     tidy.fn(region)

@@ -28,9 +28,11 @@ class WindModes:
 
     def reduce(self, runs: xr.Dataset) -> NDArray:
         """(record, column): the wind's amplitudes, those of its stress, and the mean speed."""
-        points = KDTree(positions_km(runs["lat"].values, runs["lon"].values))
-        nearest = points.query(positions_km(self.lat, self.lon))[1]
-        wind = _complete(vectors(runs, "record", "point").take(nearest, axis=1))
+        wind, lat, lon = vectors(runs, "record", "point"), runs["lat"].values, runs["lon"].values
+        if not (np.array_equal(lat, self.lat) and np.array_equal(lon, self.lon)):
+            nearest = KDTree(positions_km(lat, lon)).query(positions_km(self.lat, self.lon))[1]
+            wind = wind.take(nearest, axis=1)
+        wind = _complete(wind)
         speed = np.sqrt(power(wind))
         sums = [
             wind @ self.wind_patterns.conj().T,

@@ -18,6 +18,7 @@ ROOT = "manifest.json"
 _S3 = {
     "config_kwargs": {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 2}},
     "use_listings_cache": False,
+    "max_concurrency": 1,  # else s3fs asks for each object's size before it reads it
 }
 
 

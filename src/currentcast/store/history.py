@@ -15,6 +15,7 @@ from currentcast.store.series import day, join, read_pieces
 from currentcast.timesteps import DAY, HOUR
 
 LONGEST_RUN = np.timedelta64(16, "D")
+_GOOD_VECTORS = ("time", "u", "v", "flag")
 
 
 def read_cells(snapshot: Snapshot) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -46,7 +47,7 @@ def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) ->
     values = {name: np.full((times.size, lat.size), np.nan, np.float32) for name in "uv"}
     entries = snapshot.entries("totals", day(start), day(end))
     for _, month in groupby(entries.items(), lambda item: item[0][:7]):  # bounds the memory
-        for piece in read_pieces(snapshot.store, "totals", dict(month), ("u", "v", "flag")):
+        for piece in read_pieces(snapshot.store, "totals", dict(month), _GOOD_VECTORS):
             rows = (piece["time"].values - start.astype("M8[h]")) // HOUR
             inside = (rows >= 0) & (rows < times.size)
             failed = piece["flag"].values[inside] == FAIL

@@ -76,36 +76,37 @@ def write_partition(store: Store, product: str, label: str, dataset: xr.Dataset)
     return path
 
 
-def open_partition(store: Store, path: str, *, dask: bool = False) -> xr.Dataset:
-    """Open a partition without reading its data."""
+def _open(store: Store, path: str, **options: Any) -> xr.Dataset:
     backend = store.backend
     where: Any = f"{backend.prefix}/{path}"
-    with backend.explained(f"open {path}"):
-        if backend.remote:
-            options = backend.fs.storage_options
-            where = FsspecStore.from_url(f"s3://{where}", storage_options=options, read_only=True)
-        return xr.open_zarr(
-            where,
-            zarr_format=3,
-            consolidated=True,
-            chunks={} if dask else None,
-            decode_timedelta=False,
-        ).drop_encoding()
+    if backend.remote:
+        storage = backend.fs.storage_options
+        where = FsspecStore.from_url(f"s3://{where}", storage_options=storage, read_only=True)
+    return xr.open_zarr(where, zarr_format=3, consolidated=True, **options)
+
+
+def open_partition(store: Store, path: str) -> xr.Dataset:
+    """Open a partition as Dask arrays, without reading its data."""
+    with store.backend.explained(f"open {path}"):
+        return _open(store, path, chunks={}, decode_timedelta=False).drop_encoding()
 
 
 def read_partition(store: Store, path: str, variables: Sequence[str] | None = None) -> xr.Dataset:
-    """A partition, or some of its variables, in memory. It is shared: do not change it."""
+    """A partition in memory, or only the variables and coordinates named. It is shared."""
     key = (store.url, path, None if variables is None else tuple(variables))
+
+    def chosen(dataset: xr.Dataset) -> xr.Dataset:
+        return dataset.drop_vars(set(dataset.variables) - set(variables)) if variables else dataset
+
     with _cache_lock:
         dataset = _cache.get(key, _cache.get((store.url, path, None)))
-    known = dataset is not None
-    if dataset is None:
-        dataset = open_partition(store, path)
-    if variables is not None:
-        dataset = dataset.drop_vars([name for name in dataset.data_vars if name not in variables])
-    if not known:
-        with store.backend.explained(f"read {path}"):
-            _remember(key, dataset.load())
+    if dataset is not None:
+        return chosen(dataset)
+    with store.backend.explained(f"read {path}"):
+        # Decoded once it is loaded: xarray would fetch each time variable thrice to decode it.
+        raw = _open(store, path, chunks=None, decode_cf=False, create_default_indexes=False)
+        dataset = xr.decode_cf(chosen(raw).load(), decode_timedelta=False).load().drop_encoding()
+    _remember(key, dataset)
     return dataset
 
 

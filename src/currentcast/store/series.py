@@ -112,13 +112,11 @@ def read_pieces(
         keys_in[entry["path"]].append(key)
 
     def piece(path: str) -> xr.Dataset:
-        dataset = (
-            open_partition(store, path, dask=True)
-            if lazy
-            else read_partition(store, path, variables)
-        )
         if lazy:
+            dataset = open_partition(store, path)
             dataset = dataset.assign_coords({k: c.compute() for k, c in dataset.coords.items()})
+        else:
+            dataset = read_partition(store, path, variables)
         wanted = np.isin(row_keys(product, dataset), keys_in[path])
         return dataset if wanted.all() else dataset.isel({DIMENSIONS[product]: _index(wanted)})
 
@@ -129,15 +127,10 @@ def read_pieces(
 
 
 def read_series(
-    store: Store,
-    product: str,
-    entries: Mapping[str, Entry],
-    variables: Sequence[str] | None = None,
-    *,
-    lazy: bool = False,
+    store: Store, product: str, entries: Mapping[str, Entry], *, lazy: bool = False
 ) -> xr.Dataset | None:
     """The rows of these entries in key order, or None if there are none."""
-    pieces = read_pieces(store, product, entries, variables, lazy=lazy)
+    pieces = read_pieces(store, product, entries, lazy=lazy)
     return join(product, pieces) if pieces else None
 
 

@@ -1,12 +1,8 @@
-"""Housekeeping: join small partitions, and remove those that nothing names any more."""
+"""Remove the partitions and shards that nothing names any more."""
 
 import re
-from collections import Counter
-from functools import partial
 
 from currentcast.store.manifest import MAX_TRANSACTION_HOURS, Snapshot, Store, Transaction
-from currentcast.store.revisions import KEPT, kept_key
-from currentcast.store.series import read_series, write_series
 
 GRACE_HOURS = 2 * MAX_TRANSACTION_HOURS
 # Only names of this form, directly in a product's folder, are ever removed.
@@ -17,7 +13,6 @@ _FOLDERS = (
     *("forecast", "scores", "recent-scores", "alerts", "buoys", "wave-model", "waves"),
     "wave-models",
 )
-_COMPACTED = ("provided", "totals", "filled", "scores", "buoys", "waves")
 
 
 def named(snapshot: Snapshot) -> set[str | None]:
@@ -59,34 +54,3 @@ def sweep(store: Store, now: float) -> int:
     for name in expired:
         backend.remove(name)
     return len(expired)
-
-
-def compact(store: Store, before_month: str) -> int:
-    """Rewrite each finished month that hourly cycles left as many partitions. Returns how many."""
-    snapshot = store.snapshot()
-    return sum(
-        store.transact(partial(_compact, product, month))
-        for product in _COMPACTED
-        for month in snapshot.shards(product)
-        if month < before_month
-    )
-
-
-def _compact(product: str, month: str, transaction: Transaction) -> bool:
-    entries = transaction.month(product, month)
-    sharing = Counter(entry["path"] for entry in entries.values())
-    alone = {k: e for k, e in entries.items() if sharing[e["path"]] == 1 and "packed" not in e}
-    if len(alone) < 4:
-        return False
-    keys = list(alone)
-    # A region so large that a few days fill a partition gains nothing, and would cost memory.
-    first = read_series(transaction.store, product, {keys[0]: alone[keys[0]]})
-    if first is None or first.nbytes > 16_000_000:
-        return False
-    rows = read_series(transaction.store, product, alone)
-    assert rows is not None
-    for key, written in write_series(transaction, product, rows, force=True).items():
-        transaction.put(product, key, alone[key] | {"path": written["path"], "packed": True})
-        if kept := transaction.get(KEPT, name := kept_key(product, key, alone[key]["digest"])):
-            transaction.put(KEPT, name, kept | {"path": written["path"]})
-    return True
