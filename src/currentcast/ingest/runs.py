@@ -93,6 +93,8 @@ def _identities(runs: xr.Dataset) -> pd.MultiIndex:
 def _newest(runs: xr.Dataset) -> xr.Dataset:
     """One record for each run and valid time: the last one, its gaps filled from earlier ones."""
     identity = _identities(runs).factorize(sort=True)[0]
+    if (np.diff(identity) > 0).all():
+        return runs
     order = np.argsort(identity, kind="stable")
     last = order[np.flatnonzero(np.diff(identity[order], append=-1))]
     merged = runs.isel(record=last)
@@ -109,7 +111,9 @@ def _whole(pieces: list[xr.Dataset]) -> xr.Dataset:
         pieces, "record", data_vars="all", coords="minimal", compat="override", combine_attrs="drop"
     )
     part = runs["part"].values
-    runs = runs[["u", "v"]].drop_vars("part", errors="ignore").astype(np.float32)
+    runs = runs[["u", "v"]].drop_vars("part", errors="ignore").astype(np.float32, copy=False)
+    if not part.any():
+        return _newest(runs)
     whole, first, second = (_newest(runs.isel(record=part == which)) for which in range(3))
     first = first.isel(record=_identities(first).isin(_identities(second)))
     second = second.isel(record=_identities(second).isin(_identities(first)))

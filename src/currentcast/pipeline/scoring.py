@@ -18,7 +18,7 @@ from currentcast.store.series import day as day_of
 from currentcast.store.series import hour, join, read_pieces, write_series
 from currentcast.timesteps import DAY, HORIZON_HOURS, HOUR, MONTH
 from currentcast.verify.merging import as_period
-from currentcast.verify.sums import Measured, score
+from currentcast.verify.sums import SCORED, Measured, score
 
 # From a day's start, the hours that its forecasts and their low-pass reach.
 BEFORE, AFTER = HALF_WIDTH_HOURS * HOUR, (24 + HORIZON_HOURS + HALF_WIDTH_HOURS) * HOUR
@@ -82,7 +82,7 @@ def _score(
         parts = [
             as_period(score(piece, measured, units), day, model)
             for _, some in groupby(issues.items(), lambda item: item[1]["path"])
-            for piece in read_pieces(outputs.store, "forecast", dict(some))
+            for piece in read_pieces(outputs.store, "forecast", dict(some), SCORED)
         ]
         if len(parts) > 1:
             parts = [as_period(join("scores", parts).sum("period", keep_attrs=True), day, model)]
