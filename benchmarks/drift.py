@@ -17,8 +17,9 @@ from currentcast.monitor.signs import signs_of
 from currentcast.pipeline.known import load_model, read_known
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
-from currentcast.store.history import HOUR, span
+from currentcast.store.history import span
 from currentcast.store.registry import CURRENTS
+from currentcast.timesteps import HOUR
 
 TEST_PERIODS = {"vitoria": "2017-04-14", "dongji": "2023-10-01", "malta": "2022-07-01"}
 SEEDS, WAIT_DAYS = range(100, 120), 7

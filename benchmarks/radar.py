@@ -1,12 +1,9 @@
-"""The figures of docs/quality-control.md: python benchmarks/radar.py {peer,spikes,ingest} [DAYS].
+"""The figures of docs/quality-control.md: python benchmarks/radar.py {peer,spikes} [DAYS].
 
 The real files are looked for under $CURRENTCAST_TEST_DATA; `peer` also needs hfradarpy.
 """
 
 import os
-import resource
-import shutil
-import subprocess
 import sys
 import time
 import warnings
@@ -14,13 +11,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+from timing import table
 
 from currentcast.formats.reading import read, read_grid, read_radials
 from currentcast.radar.combine import combine
@@ -28,16 +25,9 @@ from currentcast.radar.flags import FAIL, MISSING
 from currentcast.radar.limits import QC
 from currentcast.radar.radial_qc import check_radials
 from currentcast.radar.totals_qc import check_totals
-from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 
 DATA = "CURRENTCAST_TEST_DATA"
-HOUR = np.timedelta64(1, "h")
-
-
-def table(header: str, rows: list[str]) -> None:
-    print(f"| {header} |\n|{'---|' * (header.count('|') + 1)}")
-    print("\n".join(f"| {row} |" for row in rows))
 
 
 def cpu_seconds(work: Callable[[], Any], repeats: int) -> float:
@@ -109,9 +99,9 @@ def peer() -> None:
             cpu_seconds(partial(combine, files, lat, lon, radius_km=6, qc=qc), 7) / count,
         )
     rows = [
-        f"{job} | {1e3 * a:,.0f} | {1e3 * b:.1f} | {a / b:,.0f}×" for job, (a, b) in jobs.items()
+        [job, f"{1e3 * a:,.0f}", f"{1e3 * b:.1f}", f"{a / b:,.0f}×"] for job, (a, b) in jobs.items()
     ]
-    table("Job | hfradarpy, CPU ms | currentcast, CPU ms | Ratio", rows)
+    table(["Job", "hfradarpy, CPU ms", "currentcast, CPU ms", "Ratio"], rows)
 
 
 def _spiked(totals: xr.Dataset, groups: Iterable[list[int]]) -> tuple[NDArray, NDArray]:
@@ -140,42 +130,14 @@ def spikes(days: int = 30) -> None:
         series = series.reindex(time=pd.date_range(*series["time"].values[[0, -1]], freq="h"))
         found[f"Real: {name}"] = _spiked(series, [list(range(series.sizes["cell"]))])
     rows = [
-        f"{name} | {spike.sum():,} | {fail[spike].mean():.1%} | {fail[~spike].mean():.3%}"
+        [name, f"{spike.sum():,}", f"{fail[spike].mean():.1%}", f"{fail[~spike].mean():.3%}"]
         for name, (fail, spike) in found.items()
     ]
-    table("Record | Spikes injected | Caught | Other values failed", rows)
-
-
-def _ingest(region: Path) -> tuple[float, float]:
-    """Wall and CPU seconds of the command, with its start and its workers."""
-    start, before = time.perf_counter(), os.times()
-    command = [sys.executable, "-m", "currentcast", "ingest", str(region)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
-
-
-def ingest(days: int = 365) -> None:
-    """From the files of a simulated network of 4 sites and 600 cells to stored totals."""
-    sea, rows = simulate(seed=10, days=days, cells=600), []
-    with TemporaryDirectory() as folder:
-        region = write_region(sea, folder, end=sea.end - HOUR, roms_days=0)
-        settings = region.read_text().split("[wind]")[0]
-        count = sum(1 for _ in Path(folder).glob("radials/**/*.ruv"))
-        for workers in (1, 2):
-            shutil.rmtree(Path(folder, "store"), ignore_errors=True)
-            region.write_text(f"{settings}[dask]\nworkers = {workers}\n")
-            wall, cpu = _ingest(region)
-            rows.append(
-                f"{count:,} files | {workers} | {wall:.1f} | {cpu:.1f} | {count / wall:.0f}"
-            )
-        write_region(sea, folder, start=sea.end - HOUR, roms_days=0)
-        rows.append("One more hour | 1 | {:.1f} | {:.1f} | ".format(*_ingest(region)))
-    table("Simulated | Workers | Wall s | CPU s | Files a second", rows)
-    print(f"\nLargest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB")
+    table(["Record", "Spikes injected", "Caught", "Other values failed"], rows)
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[..., None]] = {"peer": peer, "spikes": spikes, "ingest": ingest}
+    parts: dict[str, Callable[..., None]] = {"peer": peer, "spikes": spikes}
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]](*map(int, sys.argv[2:]))

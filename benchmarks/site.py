@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import Browser, sync_playwright
+from timing import table
 
 from currentcast.config import load_region
 from currentcast.simulation.files import write_region
@@ -118,8 +119,7 @@ def main(root: Path, names: list[str]) -> None:
         columns = [measure(root / name, browser) for name in names]
     headings = ["{} sites, {:,} cells, {} days".format(*REGIONS[name]) for name in names]
     rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
-    for row in [["Simulated", *headings], ["---"] * (len(names) + 1), *rows]:
-        print(f"| {' | '.join(row)} |")
+    table(["Simulated", *headings], rows)
 
 
 if __name__ == "__main__":

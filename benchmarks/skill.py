@@ -15,8 +15,8 @@ from currentcast.forecast.training import train
 from currentcast.simulation.sea import simulate
 
 from series import HOUR, TRAINING_ENDS, Skill, real_hindcast, skill_of, train_before  # isort: skip
+from currentcast.timesteps import DAY
 
-DAY = 24 * HOUR
 PARTS = ("tides", "wind", "regimes", "memory", "autoregression", "local")
 
 

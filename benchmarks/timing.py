@@ -1,22 +1,21 @@
 """Time one job in a fresh process, through a command, a flow or Python.
 
-As a script, it is that process: timing.py INTERFACE STAGE REGION TIME
+As a script, it is that process: timing.py INTERFACE JOB REGION TIME
 """
 
 import json
-import resource
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the services and the kills
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the services and records
 
-# Each stage's tasks, and its flow.
-STAGES = {
+# Each job's tasks, and its flow.
+JOBS = {
     "ingest": (["ingest.ingest_radar", "ingest.ingest_runs"], "stages.housekeeping"),
     "fill": (["fill.fill"], "stages.gap_fill"),
     "train": (["train.train"], "stages.retrain"),
@@ -24,18 +23,19 @@ STAGES = {
     "verify": (["verify.verify"], "stages.verify"),
     "monitor": (["monitor.monitor"], "stages.monitor"),
     "cycle": ([], "cycle.cycle"),
+    "waves": (["waves.ingest_waves", "waves.train_waves", "waves.estimate_waves"], "waves.waves"),
 }
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    cpu_seconds: float
-    gigabytes: float  # the peak of the largest process
-    requests: int = 0  # to the object store
+    gigabytes: float  # the peak of the largest process, workers included
+    requests: int = 0  # to the object store, by the calling process; not counted for a command
+    published: float = 0  # the seconds until the site was first written
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s ({self.cpu_seconds:.0f} CPU), {self.gigabytes:.2f} GB"
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
 # A process inherits its parent's peak memory, so a small one stands in between.
@@ -43,9 +43,8 @@ _METER = """
 import json, resource, subprocess, sys, time
 begun = time.perf_counter()
 code = subprocess.call([sys.executable, *sys.argv[1:]])
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
 seconds = time.perf_counter() - begun
-print(json.dumps([seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6]))
+print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6]))
 sys.exit(code)
 """
 
@@ -64,12 +63,12 @@ def command(*arguments: object) -> Cost:
     return _process("-m", "currentcast", *arguments)[0]
 
 
-def stage(interface: str, name: str, region: Path, at: object) -> Cost:
-    """A flow or a Python call is timed after its imports, and a flow after its server's start."""
+def job(interface: str, name: str, region: Path, at: object) -> Cost:
+    """A flow or a Python call is timed after its imports, and a flow after Prefect's start."""
     if interface == "command":
-        return command(name, region, "--at", at)
-    lines = _process(__file__, interface, name, region, at)[1]
-    return Cost(**json.loads(next(line for line in lines if line.startswith('{"seconds"'))))
+        return command(*name.split(), region, "--at", at)
+    whole, lines = _process(__file__, interface, name, region, at)
+    return replace(whole, **json.loads(next(x for x in lines if x.startswith('{"seconds"'))))
 
 
 def table(header: list[str], rows: list[list[object]]) -> None:
@@ -79,30 +78,39 @@ def table(header: list[str], rows: list[list[object]]) -> None:
 
 
 def _inside(interface: str, name: str, region: str, at: str) -> None:
-    from s3fs import S3FileSystem
+    from aiobotocore.client import AioBaseClient
 
     def find(package: str, path: str):
         module, attribute = path.split(".")
         return getattr(import_module(f"currentcast.{package}.{module}"), attribute)
 
-    tasks, flow = STAGES[name]
-    jobs = [find("tasks", task).fn for task in tasks]
-    if interface == "flow":
-        jobs = [find("flows", flow)]
+    if name == "open_product":
+        from currentcast import open_product
+        from currentcast.config import load_region
+
+        steps = [lambda region, _: open_product(load_region(region).store, "totals")["u"].values]
+    elif interface == "flow":
+        steps = [find("flows", JOBS[name][1])]
         import_module("prefect").flow(lambda: None, name="start")()
-    requests, call = [], S3FileSystem._call_s3
+    else:
+        steps = [find("tasks", task).fn for task in JOBS[name][0]]
+    requests, call = [], AioBaseClient._make_api_call
 
     async def counted(self, method, *args, **kwargs):
         requests.append(method)
         return await call(self, method, *args, **kwargs)
 
-    S3FileSystem._call_s3 = counted
-    begun, cpu = time.perf_counter(), time.process_time()
-    for job in jobs:
-        job(region, datetime.fromisoformat(at))
-    seconds, cpu = time.perf_counter() - begun, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(json.dumps(vars(Cost(seconds, cpu, peak, len(requests)))), flush=True)
+    AioBaseClient._make_api_call = counted
+    written = []
+    if name == "cycle":
+        publishing = import_module("currentcast.pipeline.publishing")
+        write = publishing.write_site
+        publishing.write_site = lambda *site: (write(*site), written.append(time.perf_counter()))
+    begun = time.perf_counter()
+    for step in steps:
+        step(region, datetime.fromisoformat(at))
+    seconds, published = time.perf_counter() - begun, min(written, default=begun) - begun
+    print(json.dumps({"seconds": seconds, "requests": len(requests), "published": published}))
 
 
 if __name__ == "__main__":

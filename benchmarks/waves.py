@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from timing import table
 
 from currentcast.formats.waves import read_waves
 from currentcast.waves.evaluation import run_trial
@@ -43,9 +44,11 @@ def gulf() -> Records:
 
 
 def show(heading: str, scores: dict[str, dict[str, float]]) -> None:
-    print(f"| {heading} | MAE (m) | MSE (m²) | RMSE (m) |\n|---|---|---|---|")
-    for name, score in scores.items():
-        print(f"| {name} | {score['mae']:.4f} | {score['mse']:.5f} | {score['rmse']:.4f} |")
+    rows = [
+        [name, f"{score['mae']:.4f}", f"{score['mse']:.5f}", f"{score['rmse']:.4f}"]
+        for name, score in scores.items()
+    ]
+    table([heading, "MAE (m)", "MSE (m²)", "RMSE (m)"], rows)
 
 
 def ablations(steps: int = 40) -> None:
@@ -91,11 +94,10 @@ def prompt() -> None:
         states[-1].square().mean().backward()
         seconds.append(time.process_time() - start)
     difference = (states[1] - states[2]).abs().max().item()
-    print("| Prompt tokens | Packed (CPU-s) | Repeated (CPU-s) | Ratio | Largest difference |")
-    print("|---|---|---|---|---|")
-    print(
-        f"| {len(network.prompt())} | {seconds[1]:.1f} | {seconds[2]:.1f} "
-        f"| {seconds[2] / seconds[1]:.1f} | {difference:.0e} |"
+    figures = (f"{x:.1f}" for x in (seconds[1], seconds[2], seconds[2] / seconds[1]))
+    table(
+        ["Prompt tokens", "Packed (CPU-s)", "Repeated (CPU-s)", "Ratio", "Largest difference"],
+        [[len(network.prompt()), *figures, f"{difference:.0e}"]],
     )
 
 

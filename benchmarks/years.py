@@ -31,7 +31,7 @@ def ingest(folder: Path) -> list[list[object]]:
 
 def _two_years(folder: Path, cells: int) -> tuple[Path, np.datetime64, np.datetime64]:
     sea = simulate(seed=SEED, days=TRAINING_DAYS + 365, cells=cells)
-    region = write_region(sea, folder, totals=True, roms_days=0)
+    region = write_region(sea, folder, totals=True, roms_days=366)
     command("ingest", region)
     command("fill", region)
     return region, np.datetime64(sea.start, "D") + TRAINING_DAYS, np.datetime64(sea.end, "D") - 1
