@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from currentcast import read
 from currentcast.errors import InputError
 from currentcast.formats.wave_stations import name_in, read_stations
 from currentcast.formats.waves import read_waves
@@ -96,6 +97,15 @@ def test_stations_in_one_table_are_placed_by_name(tmp_path, number):
     text = "time,station,hs\n2024-01-01T00:00,42001,1\n2024-01-01T00:00,North,2\n"
     waves = read_waves(written(tmp_path, "a.csv", text), Waves(buoys=["*"], stations=str(stations)))
     assert waves["lat"].values.tolist() == [25, 55]
+
+
+@pytest.mark.parametrize("name", ["hs", "Hsig", "htsgwsfc"])
+def test_a_grid_that_ingest_reads_is_recognised_as_waves(tmp_path, name):
+    coords = {"time": [np.datetime64("2024-01-01", "ns")], "lat": [40.0, 41], "lon": [3.0, 4]}
+    grid = xr.Dataset({name: (tuple(coords), [[[1.0, 2], [3, 4]]])}, coords)
+    grid.to_netcdf(tmp_path / "model.nc")
+    waves = read(tmp_path / "model.nc")
+    assert waves.attrs["kind"] == "waves" and waves["hs"].values.tolist() == [[1, 2, 3, 4]]
 
 
 def test_wavewatch_point_output(tmp_path):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial import Delaunay, KDTree, QhullError
 
+from currentcast.formats.stencils import barycentric
 from currentcast.radar.geometry import KM_PER_DEGREE, spacing_km
 
 MAX_NODES = 1_000_000
@@ -109,8 +110,6 @@ def _linear(
     triangle = mesh.find_simplex(points)
     reach = np.linalg.norm(cells[mesh.simplices[triangle]] - points[:, None], axis=2).max(axis=1)
     inside = (triangle >= 0) & (reach <= longest)
-    transform = mesh.transform[triangle[inside]]
-    two = np.einsum("nij,nj->ni", transform[:, :2], points[inside] - transform[:, 2])
     corners[inside] = mesh.simplices[triangle[inside]]
-    weights[inside] = np.column_stack([two, 1 - two.sum(axis=1)])
+    weights[inside] = barycentric(mesh, triangle[inside], points[inside])
     return corners, weights

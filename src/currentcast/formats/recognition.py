@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 Content = Radials | Iterable[Field] | Literal["waves"]
 
-_WAVE_HEIGHT = "hs|hm0|swh|vhm0|vavh|wvht|wave_height|waveHs", ".*wave.*significant_height"
-
 
 @contextmanager
 def recognised(path: Location, options: ReadOptions, want: str | None = None) -> Iterator[Content]:
@@ -87,15 +85,15 @@ def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
 
 
 def _netcdf(dataset: "xr.Dataset", options: ReadOptions, want: str | None) -> Content:
-    from currentcast.formats import cf, cf_names, netcdf, netcdf_radials, roms
+    from currentcast.formats import cf, cf_names, netcdf_radials, roms, wave_netcdf
 
     if netcdf_radials.velocity_name(dataset):
         return netcdf_radials.parse_radials(dataset)
     if want != "wind" and not options.variables and (names := roms.components(dataset)):
         return [roms.field(dataset, names, options)]
     found = cf_names.find_components(dataset, options, want)
-    waves = netcdf.named(dataset, *_WAVE_HEIGHT)
-    if waves and (found is None or (not want and found.medium == "wind")):
+    open_to_waves = found is None or (not want and found.medium == "wind")
+    if open_to_waves and wave_netcdf.height_name(dataset):
         return "waves"
     if found := found or cf_names.find_components(dataset, options, None):
         return cf.fields(dataset, found, options)

@@ -55,11 +55,16 @@ def on_mesh(mesh_lat: NDArray, mesh_lon: NDArray, lat: NDArray, lon: NDArray) ->
     xy = np.column_stack([points.real, points.imag])
     triangle = mesh.find_simplex(xy, tol=_EDGE)
     inside = triangle >= 0
-    transform = mesh.transform[triangle[inside]]
-    shares = np.einsum("pij,pj->pi", transform[:, :2], xy[inside] - transform[:, 2])
-    weight[inside] = np.column_stack([shares, 1 - shares.sum(axis=1)]).clip(0)
+    weight[inside] = barycentric(mesh, triangle[inside], xy[inside]).clip(0)
     index[inside] = near[mesh.simplices[triangle[inside]]]
     return Stencil(index, weight)
+
+
+def barycentric(mesh: Delaunay, triangles: NDArray, points: NDArray) -> NDArray[np.float64]:
+    """The weights (point, corner) of each point in its own triangle."""
+    transform = mesh.transform[triangles]
+    shares = np.einsum("pij,pj->pi", transform[:, :2], points - transform[:, 2])
+    return np.column_stack([shares, 1 - shares.sum(axis=1)])
 
 
 def at_stations(

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from currentcast.errors import InputError
 from currentcast.formats.coast import land_polygons
+from currentcast.radar.geometry import wrapped
 
 KM_PER_DEGREE = 111.2
 RANGE_CELLS = 33
@@ -97,7 +98,7 @@ class Layout:
 
     def in_view(self, site: Site, range_km: Floats, bearing: Floats) -> NDArray[np.bool_]:
         """Tell which polar positions are sea, in the site's sector and not behind land."""
-        off_axis = np.abs((bearing - site.facing + 180) % 360 - 180)
+        off_axis = np.abs(wrapped(bearing - site.facing))
         seen = (off_axis <= site.sector / 2) & (range_km <= site.reach_km)
         # The first 3 km are not tested: the coastline is too coarse to place an antenna by.
         for share in (1.0, 0.8, 0.6, 0.4, 0.2):
