@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import timing  # noqa: F401  (puts the tests' services on the path)
 
-from currentcast.flows.serving import own_server
+from currentcast.flows.server import own_server
 from currentcast.simulation.sea import Sea, simulate
 from currentcast.timesteps import DAY
 

@@ -4,6 +4,7 @@ As a script, it is that process: timing.py INTERFACE JOB REGION TIME
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -51,6 +52,7 @@ sys.exit(code)
 
 def _process(*arguments: object) -> tuple[Cost, list[str]]:
     metered = [sys.executable, "-c", _METER, *map(str, arguments)]
+    os.sync()  # or it would wait for the disk to take the files that were simulated for it
     done = subprocess.run(metered, capture_output=True, text=True)
     if done.returncode and "UNHEALTHY" not in done.stdout:  # `status` has still done its work
         sys.exit(f"{arguments} failed:\n{done.stdout[-2000:]}{done.stderr[-3000:]}")

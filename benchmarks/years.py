@@ -3,6 +3,7 @@
 import secrets
 import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -13,6 +14,7 @@ from currentcast.simulation.sea import simulate
 
 SEED = secrets.randbelow(10**6)
 TRAINING_DAYS = 300
+REPEATS = 3
 
 
 def ingest(folder: Path) -> list[list[object]]:
@@ -20,13 +22,17 @@ def ingest(folder: Path) -> list[list[object]]:
 
     region = write_region(simulate(seed=SEED, days=375, cells=600), folder, roms_days=0)
     region.write_text(region.read_text().split("[wind]")[0])
-    files, rows = len(list(folder.rglob("*.ruv"))), []
-    for workers in (2, 1):
-        settings = stored_at(region, f"{folder}/{workers}", f"[dask]\nworkers = {workers}\n")
-        cost = command("ingest", settings)
-        rate = f"{cost}; {files / cost.seconds:.0f} files/s"
+    files, costs = len(list(folder.rglob("*.ruv"))), {2: [], 1: []}
+    for run, workers in enumerate([2, 1] * REPEATS):  # in turns, as a machine's speed wanders
+        settings = stored_at(region, f"{folder}/{run}", f"[dask]\nworkers = {workers}\n")
+        costs[workers].append(command("ingest", settings))
+    rows, seconds = [], {}
+    for workers, runs in costs.items():
+        seconds[workers] = median(cost.seconds for cost in runs)
+        each = "; ".join(map(str, runs))
+        rate = f"{files / seconds[workers]:.0f} files/s ({each})"
         rows.append([f"ingest {files:,} radial files, workers: {workers}", rate])
-    return rows
+    return [*rows, ["two workers against one, medians", f"{seconds[1] / seconds[2]:.2f}×"]]
 
 
 def _two_years(folder: Path, cells: int) -> tuple[Path, np.datetime64, np.datetime64]:

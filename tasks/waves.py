@@ -10,13 +10,8 @@ from currentcast.formats.wave_stations import read_stations
 from currentcast.ingest.intake import Intake, Outcome
 from currentcast.ingest.waves import Product, take_waves
 from currentcast.moment import Moment, to_hour
-from currentcast.pipeline.wave_models import (
-    champion_of,
-    load_model,
-    publish_estimate,
-    recipe_of,
-    train_model,
-)
+from currentcast.pipeline.wave_estimates import publish_estimate
+from currentcast.pipeline.wave_models import champion_of, load_model, recipe_of, train_model
 from currentcast.pipeline.wave_records import load_records, wave_settings
 from currentcast.store.manifest import Entry
 from currentcast.tasks.ingest import finish

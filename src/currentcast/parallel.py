@@ -1,23 +1,29 @@
 """Where Dask runs: in this process, on this machine's cores, or on the region's cluster."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import dask
 from dask.callbacks import Callback
+from dask.local import get_async
 from dask.system import CPU_COUNT
 
 from currentcast.config import Dask
 from currentcast.errors import CurrentcastError
 from currentcast.files import redact
+from currentcast.process import become_helper
 from currentcast.progress import progress
 
 T = TypeVar("T")
 # Starting worker processes costs about this much, so smaller jobs stay in the caller's.
 WORTH_PROCESSES_S = 5
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+_WORKER_ENVIRONMENT = {
+    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")},
+    # Left alone, loky takes the cache of partitions for a leak and restarts the worker.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1500000000",
+}
 
 
 @contextmanager
@@ -40,23 +46,11 @@ def scheduler(settings: Dask, *, seconds: float) -> Iterator[dict[str, Any]]:
         # Unlike multiprocessing, loky does not run the user's script again in each worker.
         from loky import get_reusable_executor
 
-        # Left alone, loky takes the cache of partitions for a leak and restarts the worker.
-        env = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1500000000"}
-        pool = get_reusable_executor(workers, timeout=30, env=env, initializer=end_with_parent)
-        yield {"scheduler": pool}
-
-
-def end_with_parent() -> None:
-    """End this process when its parent is killed, so that it holds no lock and no memory."""
-    import os
-    import time
-
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+        pool = get_reusable_executor(
+            workers, timeout=30, env=_WORKER_ENVIRONMENT, initializer=become_helper
+        )
+        # Twice as many tasks out as workers, so that none waits while its result is collected.
+        yield {"scheduler": partial(get_async, pool.submit, 2 * workers)}
 
 
 def spread(

@@ -1,14 +1,13 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
-import atexit
-import gc
 import os
 import sys
 
 import typer
 
-from currentcast.cli import files, operate, results, stages, waves
+from currentcast.cli import decisions, files, operate, results, stages, waves
 from currentcast.errors import CurrentcastError
+from currentcast.process import collect_seldom
 
 app = typer.Typer(
     help="Forecast coastal surface currents for 72 hours from HF radar and wind. Times are UTC.",
@@ -17,16 +16,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (files, stages, operate, results):
+for group in (files, stages, operate, decisions, results):
     app.add_typer(group.app)
 app.add_typer(waves.app, name="waves")
 
 
 def main() -> None:
     """Run a command. A failure is one line and a non-zero exit, unless CURRENTCAST_DEBUG is set."""
-    # Imports make half a million lasting objects, which the collector would walk again and again.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     try:
         app()
     except Exception as error:

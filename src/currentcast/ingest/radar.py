@@ -25,7 +25,7 @@ from currentcast.timesteps import DAY, nearest_hour
 
 SECONDS_A_FILE = 0.002
 # A commit covers this much work, which bounds the memory and what a kill can undo.
-BATCH_DAYS, BATCH_VALUES = 128, 12_000_000
+BATCH_DAYS, BATCH_VALUES = 400, 12_000_000
 JOB_DAYS = 8
 
 

@@ -26,6 +26,11 @@ def wave_settings(moment: Moment) -> Waves:
     return moment.region.waves
 
 
+def source_of(moment: Moment) -> str:
+    """The product that the estimate goes by."""
+    return "buoys" if wave_settings(moment).buoys else "wave-model"
+
+
 def read_buoys(snapshot: Snapshot, days: Mapping[str, Entry]) -> xr.Dataset | None:
     stored = read_series(snapshot.store, "buoys", days)
     if stored is None:

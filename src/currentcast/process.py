@@ -1,0 +1,25 @@
+"""Set-up of the processes that are ours alone: commands, workers and the embedded server."""
+
+import atexit
+import gc
+import os
+import threading
+import time
+
+
+def collect_seldom() -> None:
+    """Imports make a great many lasting objects, which the collector would walk again and again."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+def become_helper() -> None:
+    """End this process when its parent is killed, so that it holds no lock and no memory."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    collect_seldom()
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
