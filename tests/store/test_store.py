@@ -183,6 +183,20 @@ def test_compaction_keeps_points_that_later_days_lack(tmp_path, moved):
     assert second["hs"].values.tolist() == [[1, 2]] and second["lat"].values.tolist() == [40, 41]
 
 
+def test_compaction_keeps_each_days_model_only_label(tmp_path):
+    store = Store(str(tmp_path), "r")
+    for day in range(1, 6):
+        waves = xr.Dataset(
+            {"hs": (("time", "point"), [[1.0]])},
+            {"time": [np.datetime64(f"2024-01-0{day}", "ns")], "lat": ("point", [40.0])},
+            {"model_only": int(day < 3)},
+        ).assign_coords(lon=("point", [3.0]))
+        store.transact(lambda tx, waves=waves: publish_series(tx, "waves", waves))
+    compact(store, before_day="2024-02-01")
+    for day, label in (("2024-01-02", 1), ("2024-01-03", 0)):
+        assert select_product(store.snapshot(), "waves", day, day).attrs["model_only"] == label
+
+
 def test_a_replay_never_gets_a_model_that_saw_its_future(tmp_path):
     store = Store(str(tmp_path), "r")
 

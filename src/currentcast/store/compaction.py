@@ -41,8 +41,14 @@ def _compact(product: str, month: str, before_day: str, transaction: Transaction
     if partitions - ceil(size * len(entries) / PARTITION_BYTES) < LEAST_SAVED:
         return False
     pieces = read_pieces(store, product, entries)
-    # Joining moves all days to the newest one's points, which must not become permanent.
-    if len({digest(p["lat"].values, p["lon"].values) for p in pieces if "point" in p.dims}) > 1:
+    # Joining moves all days to the newest one's points and drops the attributes that differ,
+    # such as `model_only`. Neither must become permanent.
+    kinds = {
+        digest(piece["lat"].values, piece["lon"].values, sorted(piece.attrs.items()))
+        for piece in pieces
+        if "point" in piece.dims
+    }
+    if len(kinds) > 1:
         return False
     finished = {"packed": True} if month < before_day[:7] else {}
     written = write_series(transaction, product, join(product, pieces), force=True)
