@@ -1,4 +1,4 @@
-"""The filling figures of docs/skill.md: python benchmarks/gapfill.py {error,speed,peer}.
+"""The error and speed of gap filling: python benchmarks/gapfill.py {error,speed,peer}.
 
 `peer` needs pyDINEOF on the path.
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/quality-control.md: python benchmarks/radar.py {peer,spikes} [DAYS].
+"""The speed and catch of radar checks: python benchmarks/radar.py {peer,spikes} [DAYS].
 
 The real files are looked for under $CURRENTCAST_TEST_DATA; `peer` also needs hfradarpy.
 """

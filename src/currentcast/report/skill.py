@@ -8,6 +8,7 @@ import xarray as xr
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure
 from currentcast.report.geography import Geography
+from currentcast.timesteps import DAY
 from currentcast.verify import measures
 
 RMSE = "Vector RMSE (cm/s)"
@@ -73,9 +74,7 @@ def over_time(
     """
     if not days:
         return {"daily": None, "drift": None}
-    every_day = np.arange(
-        np.datetime64(min(days)), np.datetime64(max([*days, *drift])) + np.timedelta64(1, "D")
-    )
+    every_day = np.arange(np.datetime64(min(days)), np.datetime64(max([*days, *drift])) + DAY)
     noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
     shown = []
     for name in dict.fromkeys(["hybrid", *(name for sums in days.values() for name in sums)]):

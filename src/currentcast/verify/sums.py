@@ -19,15 +19,8 @@ COVERED = 0.6
 STATS = ["n", "error2", "f_u", "f_v", "f2", "f_speed", "cross", "m_u", "m_v", "m2", "m_speed"]
 UNIT_MAP = ["n", "som_error2", "m_u", "m_v", "roms_n", "roms_error2", "roms_u", "roms_v"]
 DAYS_AHEAD = 4
-SCORED = (
-    "forecaster",
-    "issue_time",
-    "lead",
-    "u",
-    "v",
-    "radius90",
-    "unit",
-)  # all that `score` reads
+# All that `score` reads of a forecast.
+SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
 Array = NDArray[Any]
 
 
