@@ -30,6 +30,6 @@ install-waves: install
 		| $(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r -
 
 $(BIN)/uv:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Python 3.15 or later is needed: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv

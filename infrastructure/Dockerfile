@@ -8,7 +8,7 @@ USER $MAMBA_USER
 ENV PATH=/opt/conda/bin:$PATH MINIO_UPDATE=off MINIO_BROWSER=off MINIO_CALLHOME_ENABLE=off
 CMD ["minio", "server", "/data", "--address", ":9000"]
 
-FROM python:3.12-slim AS build
+FROM python:3.15-slim AS build
 # --build-arg EXTRAS="--extra waves" adds PyTorch and Orca.
 ARG EXTRAS=""
 RUN pip install --no-cache-dir uv
@@ -20,7 +20,7 @@ COPY tasks tasks
 RUN UV_PROJECT_ENVIRONMENT=/opt/currentcast \
     uv sync --frozen --no-default-groups --no-editable --compile-bytecode $EXTRAS
 
-FROM python:3.12-slim AS currentcast
+FROM python:3.15-slim AS currentcast
 COPY --from=build /opt/currentcast /opt/currentcast
 COPY deployments /opt/deployments
 RUN useradd --create-home --uid 10001 currentcast

@@ -160,7 +160,7 @@ class Region(Section):
         """Where region.toml lies. Every path in the settings is already resolved against it."""
         return self._folder
 
-    def open_store(self, *, replay: bool = False) -> "Store":
+    def open_store(self, *, replay: bool = False) -> Store:
         from currentcast.store.manifest import Store
 
         store = Store(self.store, self.name)
@@ -229,7 +229,7 @@ def read_options(settings: list[str]) -> ReadOptions:
     return _checked(ReadOptions, table, "--set")
 
 
-def _checked(model: type[S], table: dict[str, Any], source: str) -> S:
+def _checked[S: Section](model: type[S], table: dict[str, Any], source: str) -> S:
     try:
         return model.model_validate(table)
     except ValidationError as error:

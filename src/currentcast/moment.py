@@ -25,10 +25,10 @@ class Moment:
     replay: bool = False  # part of a backfill, which keeps its results apart
 
     @classmethod
-    def of(cls, region_file: str | Path, at: datetime | None, *, replay: bool = False) -> "Moment":
+    def of(cls, region_file: str | Path, at: datetime | None, *, replay: bool = False) -> Moment:
         return cls(load_region(region_file), to_hour(at), live=at is None, replay=replay)
 
-    def moved(self, at: np.datetime64) -> "Moment":
+    def moved(self, at: np.datetime64) -> Moment:
         return replace(self, at=at.astype("M8[h]"), live=False)
 
     @property

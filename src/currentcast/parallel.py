@@ -53,7 +53,7 @@ def scheduler(settings: Dask, *, seconds: float) -> Iterator[dict[str, Any]]:
         yield {"scheduler": partial(get_async, pool.submit, 2 * workers)}
 
 
-def spread(
+def spread[T](
     jobs: Sequence[Callable[[], T]], settings: Dask, *, seconds: float, label: str
 ) -> list[T]:
     """Run picklable jobs as Dask tasks and return their results in order."""

@@ -23,7 +23,7 @@ def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bo
     console.print(title, table)
 
 
-def print_scores(sums: "xr.Dataset | None", *, simulated: bool) -> None:
+def print_scores(sums: xr.Dataset | None, *, simulated: bool) -> None:
     from currentcast.verify.summary import summary_tables
 
     tables = {} if sums is None else summary_tables(sums)

@@ -107,5 +107,5 @@ def fit_autoregressions(
         ]
         for penalty in PENALTIES
     ]
-    best = int(np.argmin([sum(map(error, by_fold, trials)) for by_fold in fits]))
+    best = int(np.argmin([sum(map(error, by_fold, trials, strict=False)) for by_fold in fits]))
     return [*fits[best], fit(whole_gram, whole_moment, PENALTIES[best])]

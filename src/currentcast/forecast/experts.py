@@ -32,7 +32,7 @@ class Forcing:
     known: NDArray
 
     @classmethod
-    def of(cls, weather: Weather, daily: NDArray, joint: JointMap) -> "Forcing":
+    def of(cls, weather: Weather, daily: NDArray, joint: JointMap) -> Forcing:
         anomalies, smooth = weather.anomalies(daily), smooth_wind(weather, daily)
         stress = anomalies[..., weather.modes : -1]
         return cls(anomalies, stress, smooth, joint.memberships(smooth), weather.known)

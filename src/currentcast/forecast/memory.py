@@ -26,13 +26,13 @@ class Memory:
     filters: NDArray  # (series, lag): the prediction of the next hour
 
     @classmethod
-    def fit(cls, series: NDArray, lat: float) -> "Memory":
+    def fit(cls, series: NDArray, lat: float) -> Memory:
         """From (hour, series) values with gaps."""
         powers = fit_powers(series, lat)
         return cls(lat, powers, _filters(powers, lat))
 
     @classmethod
-    def pooled(cls, fields: tuple[NDArray, ...], lat: float) -> "Memory":
+    def pooled(cls, fields: tuple[NDArray, ...], lat: float) -> Memory:
         """One series for each (hour, cell) field, shared by its cells."""
         powers = np.vstack([fit_powers(field, lat, pooled=True) for field in fields])
         return cls(lat, powers, _filters(powers, lat))

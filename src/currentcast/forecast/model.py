@@ -50,7 +50,7 @@ class Model:
         result[..., self.known] = values
         return result
 
-    def at_cells(self, places: NDArray) -> "Model":
+    def at_cells(self, places: NDArray) -> Model:
         """A model of only these of the `known` cells, which forecasts nearly the same there."""
         ids, joint, share = self.known[places], self.patterns.joint, len(places) / len(self.known)
         return replace(
@@ -109,7 +109,7 @@ class Model:
         )
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> "Model":
+    def from_dataset(cls, dataset: xr.Dataset) -> Model:
         version = dataset.attrs.get("model_version")
         if version != MODEL_VERSION:
             raise InputError(

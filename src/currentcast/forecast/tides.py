@@ -46,7 +46,7 @@ class Constituents:
         pairs = np.ascontiguousarray(waves).view(np.float32)
         return np.hstack([np.ones((len(hours), 1), np.float32), pairs])
 
-    def subset(self, keep: NDArray) -> "Constituents":
+    def subset(self, keep: NDArray) -> Constituents:
         names = [name for name, kept in zip(self.names, keep, strict=True) if kept]
         return replace(self, names=names, frequency=self.frequency[keep], nodal=self.nodal[:, keep])
 
@@ -62,7 +62,7 @@ class Tides:
         field = real_times_complex(self.constituents.design(distinct), self.coefficients)
         return field if np.array_equal(distinct, hours) else field[place.reshape(hours.shape)]
 
-    def projected(self, patterns: NDArray) -> "Tides":
+    def projected(self, patterns: NDArray) -> Tides:
         """The tide, less the mean, of the amplitudes of orthonormal (mode, cell) patterns."""
         coefficients = self.coefficients @ patterns.conj().T
         coefficients[0] = 0

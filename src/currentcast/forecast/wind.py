@@ -41,7 +41,7 @@ class WindModes:
         ]
         return np.hstack(sums) / np.float32(len(self.lat))
 
-    def unknown(self, hours: NDArray) -> "Weather":
+    def unknown(self, hours: NDArray) -> Weather:
         """The weather of hours that no run reaches."""
         columns = len(self.wind_patterns) + len(self.stress_patterns) + 1
         blank = np.full((*hours.shape, columns), MISSING, np.complex64)

@@ -82,7 +82,7 @@ def _geojson(path: Location) -> NDArray:
             features = document.get("features", [document])
             geometries = [feature.get("geometry", feature) for feature in features]
             parts = shapely.get_parts(shapely.get_parts([shape(one) for one in geometries if one]))
-        except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError):
+        except ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError:
             raise InputError("not GeoJSON") from None
         polygons = parts[shapely.get_type_id(parts) == shapely.GeometryType.POLYGON]
         if not len(polygons):

@@ -34,7 +34,7 @@ class Header:
     keys: dict[str, str]
 
     @classmethod
-    def parse(cls, data: bytes) -> "Header":
+    def parse(cls, data: bytes) -> Header:
         end = data.find(b"%TableStart")
         text = data[: end if end >= 0 else None].decode("latin-1")
         # LERA writes %patternType.
@@ -55,7 +55,7 @@ class Header:
             year, month, day, *clock = self.numbers(key)[:6]
             seconds = sum(part * size for part, size in zip(clock, (3600, 60, 1), strict=False))
             stamp = datetime(int(year), int(month), int(day)) + timedelta(seconds=round(seconds))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         valid = 1900 < stamp.year < 2200 and 0 <= seconds <= 86400
         return np.datetime64(stamp, "ns") if valid else None

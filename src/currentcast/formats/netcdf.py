@@ -65,7 +65,7 @@ def _check_whole(path: str, version: int, dataset: xr.Dataset) -> None:
     with open(path, "rb") as stream:
         try:
             netcdf_file(stream, mmap=True).close()  # maps every variable, and reads none
-        except (ValueError, TypeError, IndexError):
+        except ValueError, TypeError, IndexError:
             raise InputError("the NetCDF file is cut short") from None
 
 

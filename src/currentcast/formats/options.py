@@ -56,6 +56,6 @@ class ReadOptions(Section):
         if name is not None:
             try:
                 ZoneInfo(name)
-            except (ZoneInfoNotFoundError, OSError, ValueError):
+            except ZoneInfoNotFoundError, OSError, ValueError:
                 raise ValueError(f"'{name}' is no time zone name like 'Europe/Zagreb'") from None
         return name

@@ -84,7 +84,7 @@ def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
     return [text_fields.table_field(table, options, want)]
 
 
-def _netcdf(dataset: "xr.Dataset", options: ReadOptions, want: str | None) -> Content:
+def _netcdf(dataset: xr.Dataset, options: ReadOptions, want: str | None) -> Content:
     from currentcast.formats import cf, cf_names, netcdf_radials, roms, wave_netcdf
 
     if netcdf_radials.velocity_name(dataset):

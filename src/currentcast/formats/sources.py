@@ -101,7 +101,7 @@ def opened(path: Location) -> Iterator[Source]:
         cause = "a folder, not a file"
     except PermissionError:
         cause = "no permission to read it"
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError):
+    except EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError:
         cause = "the compressed data are cut short or damaged"
     except OSError as error:
         if str(error) != "Invalid data stream":  # all that bz2 says of damage

@@ -48,7 +48,7 @@ def decode_times(
             since = f"seconds since {origin.replace('/', '-')}"
             dates = np.atleast_1d(cftime.num2date(anchors, since, calendar))
         unix = np.array([date.isoformat() for date in dates], "M8[us]").astype(float) / 1e6
-    except (ValueError, OverflowError, TypeError):
+    except ValueError, OverflowError, TypeError:
         raise InputError(f"cannot read times in '{units}' on the {calendar} calendar") from None
     unix = unix + (seconds - anchors)
     if unix.min() < -2.3e9 or unix.max() > 7.3e9:

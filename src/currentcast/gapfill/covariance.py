@@ -67,7 +67,7 @@ class Covariance:
 
         return apply
 
-    def resampled(self, size: int) -> "Covariance":
+    def resampled(self, size: int) -> Covariance:
         """The same covariance for a record of another length."""
         nearest = np.round(np.arange(size) * len(self.spectra) / size).astype(int)
         nearest %= len(self.spectra)

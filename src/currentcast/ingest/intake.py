@@ -38,7 +38,7 @@ class Rejected:
     cause: str
 
 
-def attempt(read: Callable[[str], T], file: InputFile) -> T | Rejected:
+def attempt[T](read: Callable[[str], T], file: InputFile) -> T | Rejected:
     """Read a file, or say why not: no single file may stop the others."""
     try:
         return read(file.url)
@@ -49,7 +49,7 @@ def attempt(read: Callable[[str], T], file: InputFile) -> T | Rejected:
         return Rejected(" ".join(cause.removeprefix(f"{redact(file.url)}: ").split())[:400])
 
 
-def _attempt_all(read: Callable[[str], T], files: Sequence[InputFile]) -> list[T | Rejected]:
+def _attempt_all[T](read: Callable[[str], T], files: Sequence[InputFile]) -> list[T | Rejected]:
     return [attempt(read, file) for file in files]
 
 

@@ -22,7 +22,7 @@ class Newest:
     forecast: str | None
 
 
-def check_freshness(newest: Newest, at: np.datetime64, region: "Region") -> list[Finding]:
+def check_freshness(newest: Newest, at: np.datetime64, region: Region) -> list[Finding]:
     limits = region.monitor
     due = [
         ("radar-silent", "", "good vector", newest.radar, limits.silent_hours),

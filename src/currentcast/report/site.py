@@ -68,7 +68,7 @@ def build_site(region: Region, store: Store, now: np.datetime64) -> dict[str, by
     )
 
 
-def build_skill_site(region: Region, hindcast: "Hindcast") -> dict[str, bytes]:
+def build_skill_site(region: Region, hindcast: Hindcast) -> dict[str, bytes]:
     """Return the skill and pattern pages of a hindcast, by relative path."""
     sums = hindcast.sums
     geography = Geography(sums["lat"].values, sums["lon"].values, {}, _land(region))

@@ -25,7 +25,7 @@ class Bins:
     heading: Floats
 
     @classmethod
-    def at(cls, site: Site, range_km: Floats, bearing: Floats) -> "Bins":
+    def at(cls, site: Site, range_km: Floats, bearing: Floats) -> Bins:
         return cls(range_km, bearing % 360, *site.locate(range_km, bearing))
 
     @property

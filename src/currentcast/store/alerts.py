@@ -70,7 +70,7 @@ def acknowledge(transaction: Transaction, site: str) -> None:
     transaction.set_state("alerts", accepted=acknowledged(transaction) | {site.upper(): max(days)})
 
 
-def alert_table(snapshot: Snapshot, first: str = "", last: str = "9") -> "pd.DataFrame":
+def alert_table(snapshot: Snapshot, first: str = "", last: str = "9") -> pd.DataFrame:
     """One row for each change."""
     import pandas as pd
 

@@ -33,7 +33,7 @@ def _encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":"), sort_keys=True, allow_nan=False).encode()
 
 
-def _decode(store: "Store", name: str, data: bytes) -> Any:
+def _decode(store: Store, name: str, data: bytes) -> Any:
     try:
         return json.loads(data)
     except ValueError:
@@ -53,19 +53,19 @@ class Store:
         self.backend = Backend(str(url))
         self.url, self.region = self.backend.url, region
 
-    def __reduce__(self) -> tuple[type["Store"], tuple[str, str | None]]:
+    def __reduce__(self) -> tuple[type[Store], tuple[str, str | None]]:
         return Store, (self.url, self.region)  # a Dask worker connects with its own credentials
 
     @property
-    def replay(self) -> "Store":
+    def replay(self) -> Store:
         """Where `backfill` keeps its models, forecasts, scores and alerts."""
         return Store(f"{self.url}/replay", self.region)
 
-    def snapshot(self) -> "Snapshot":
+    def snapshot(self) -> Snapshot:
         """The store as it is now. Later commits do not show in it."""
         return Snapshot(self, self.backend.read_root())
 
-    def transact(self, work: Callable[["Transaction"], T]) -> T:
+    def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` and commit its changes at once; run it anew after a conflict."""
         attempt = 0
         while True:

@@ -22,7 +22,7 @@ class Registry:
         return f"{self.product}-log"
 
     def add(
-        self, transaction: Transaction, at: str, model: "xr.Dataset", end: str, **facts: Any
+        self, transaction: Transaction, at: str, model: xr.Dataset, end: str, **facts: Any
     ) -> str:
         """Store a model with its training period, settings and scores, and return its id."""
         from currentcast.store.partitions import write_partition

@@ -42,7 +42,7 @@ class Shape(NamedTuple):
     lag_nugget: float = 0.04
     bias_nugget: float = 0.07
 
-    def moved(self, steps: Floats) -> "Shape":
+    def moved(self, steps: Floats) -> Shape:
         """Steps are in the logit of the blend, and in the logarithm of the rest."""
         rest = np.array(self[1:]) * np.exp(steps[1:])
         return Shape(float(expit(logit(self.blend) + steps[0])), *rest.tolist())

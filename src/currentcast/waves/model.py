@@ -43,7 +43,7 @@ class WaveModel:
         return [method for method in METHODS if method in trained]
 
     @cached_property
-    def orca(self) -> "Orca":
+    def orca(self) -> Orca:
         if not orca_installed():
             raise InputError(f"Orca cannot run: {NO_TORCH}")
         from currentcast.waves.orca import Orca

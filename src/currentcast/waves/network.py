@@ -106,7 +106,7 @@ class Network(nn.Module):
         probe = self.words[:4].reshape(2, 2, -1)
         try:
             same = torch.allclose(self.read(probe), self.read_repeated(probe), atol=0.02, rtol=0.01)
-        except (RuntimeError, TypeError, ValueError):
+        except RuntimeError, TypeError, ValueError:
             same = False
         if not same:
             name = self.recipe.language_model

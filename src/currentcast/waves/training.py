@@ -79,7 +79,7 @@ class Validation:
             self.unmodelled = np.flatnonzero(outside | (times >= split))
         self.kriging, self.moments = fit_kriging(earlier), _moments(earlier)
 
-    def scores(self, trials: list[Trial], orca: "Orca | None" = None) -> tuple[Scores, float]:
+    def scores(self, trials: list[Trial], orca: Orca | None = None) -> tuple[Scores, float]:
         """Each method's RMSE, and the best ridge penalty. With Orca, on a sample of the days."""
         hs, tally, ridges = self.records.hs, Tally(), Tally()
         for trial in trials:
@@ -112,7 +112,7 @@ class Validation:
 
     def orca(
         self, recipe: Recipe, checkpoint: Checkpoint, say: Callable[[str], None]
-    ) -> "tuple[Orca | None, dict[str, Any]]":
+    ) -> tuple[Orca | None, dict[str, Any]]:
         """The trained network and its summary, or why there is none."""
         if not recipe.steps:
             return None, {"skipped": "steps = 0"}
