@@ -10,6 +10,7 @@ import numpy as np
 from sizes import END, parser, sea_of, services, workspace
 from timing import Cost, job, table
 
+from currentcast.core.timesteps import DAY, HOUR
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import Sea
 from currentcast.tasks.fill import fill
@@ -17,7 +18,6 @@ from currentcast.tasks.forecast import forecast
 from currentcast.tasks.housekeeping import tidy
 from currentcast.tasks.ingest import ingest_radar, ingest_runs
 from currentcast.tasks.verify import verify
-from currentcast.timesteps import DAY, HOUR
 
 from kills import stored_at  # isort: skip
 

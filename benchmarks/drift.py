@@ -10,16 +10,16 @@ import numpy as np
 import xarray as xr
 from timing import table
 
+from currentcast.core.timesteps import HOUR
 from currentcast.forecast.training import train
 from currentcast.moment import Moment
-from currentcast.monitor.drift import LEAST_USUAL_DAYS, Days, drift_found
-from currentcast.monitor.signs import signs_of
+from currentcast.monitor.drift.detection import LEAST_USUAL_DAYS, Days, drift_found
+from currentcast.monitor.drift.indicators import signs_of
 from currentcast.pipeline.known import load_model, read_known
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 from currentcast.store.history import span
 from currentcast.store.registry import CURRENTS
-from currentcast.timesteps import HOUR
 
 TEST_PERIODS = {"vitoria": "2017-04-14", "dongji": "2023-10-01", "malta": "2022-07-01"}
 SEEDS, WAIT_DAYS = range(100, 120), 7
@@ -98,7 +98,7 @@ def swapped_wind() -> list[object]:
         model = train(
             totals.sel(time=slice(None, days[60] - HOUR)), sea.wind(end=days[60], points=8)
         )
-        champion = model.summary | {"id": ""}
+        champion = model.summary.to_json() | {"id": ""}
         signs = list(
             signs_of(days[LEAST_USUAL_DAYS:], model, totals=totals, wind=sea.wind(points=8)).items()
         )

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import timing  # noqa: F401  (puts the tests' services on the path)
 
+from currentcast.core.timesteps import DAY
 from currentcast.flows.server import own_server
 from currentcast.simulation.sea import Sea, simulate
-from currentcast.timesteps import DAY
 
 from stack import Services  # isort: skip
 

@@ -15,7 +15,7 @@ from currentcast.forecast.training import train
 from currentcast.simulation.sea import simulate
 
 from series import HOUR, TRAINING_ENDS, Skill, real_hindcast, skill_of, train_before  # isort: skip
-from currentcast.timesteps import DAY
+from currentcast.core.timesteps import DAY
 
 PARTS = ("tides", "wind", "regimes", "memory", "autoregression", "local")
 
@@ -45,7 +45,7 @@ def show(results: dict) -> None:
     ]
     table(["RMSE, cm/s", "", *(f"{lead} h" for lead in leads)], rows)
     rows = [
-        [record, *(cm(model.summary["parts"].get(part)) for part in PARTS)]
+        [record, *(cm(model.summary.parts.get(part)) for part in PARTS)]
         for record, (model, _) in results.items()
     ]
     table(["Held-out RMSE, cm/s", *PARTS], rows)

@@ -6,9 +6,9 @@ import numpy as np
 from sizes import END, parser, sea_of, services, workspace
 from timing import Cost, command, job, table
 
+from currentcast.core.timesteps import DAY, HOUR
 from currentcast.simulation.files import write_region
 from currentcast.simulation.waves import simulate_waves, write_wave_region
-from currentcast.timesteps import DAY, HOUR
 
 from kills import stored_at  # isort: skip
 

@@ -14,9 +14,9 @@ import pandas as pd
 import xarray as xr
 from timing import table
 
-from currentcast.formats.waves import read_waves
+from currentcast.formats.waves.reading import read_waves
 from currentcast.waves.evaluation import run_trial
-from currentcast.waves.orca_inputs import PATCHES, Recipe
+from currentcast.waves.orca.inputs import PATCHES, Recipe
 from currentcast.waves.records import FEATURES, Records, despike, hourly, pseudo_buoys, to_hours
 from currentcast.waves.scoring import Tally
 from currentcast.waves.training import split_time
@@ -83,7 +83,7 @@ def prompt() -> None:
     """40 series forward and backward through GPT-2: the prompt once, and before each."""
     import torch
 
-    from currentcast.waves.network import Network
+    from currentcast.waves.orca.network import Network
 
     network = Network(Recipe(), list(FEATURES), 1)
     series = 0.1 * torch.randn(40, PATCHES + 1, network.words.shape[1])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.flows.definition import region_flow
 from currentcast.moment import Moment
 from currentcast.pipeline.retraining import retraining_due

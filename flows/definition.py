@@ -11,8 +11,8 @@ from prefect import Flow, flow
 from prefect.runtime import flow_run
 
 from currentcast.config import load_region, locate
-from currentcast.errors import CurrentcastError, InputError
-from currentcast.files import redact
+from currentcast.core.errors import CurrentcastError, InputError
+from currentcast.core.files import redact
 from currentcast.moment import to_hour
 
 P = ParamSpec("P")

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 
 import httpx
 
-from currentcast.errors import CurrentcastError
+from currentcast.core.errors import CurrentcastError
 
 START_S = 180
 _PREFECT = """
-import runpy, currentcast.process
-currentcast.process.become_helper()
+import runpy, currentcast.core.process
+currentcast.core.process.become_helper()
 runpy.run_module("prefect", run_name="__main__")
 """
 

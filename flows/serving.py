@@ -14,8 +14,8 @@ from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
 from currentcast.config import load_region
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
 from currentcast.flows.definition import as_parameter
 from currentcast.flows.schedules import scheduled_flows
 from currentcast.flows.server import own_server

@@ -7,19 +7,19 @@ from itertools import groupby
 
 import numpy as np
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.core.progress import progress
+from currentcast.core.timesteps import HOUR
 from currentcast.moment import Moment, to_hour
 from currentcast.pipeline.alerting import update_alerts
 from currentcast.pipeline.hindcasting import issue_times
 from currentcast.pipeline.retraining import retrain, retraining_due
 from currentcast.pipeline.scoring import update_recent, update_scores
-from currentcast.progress import progress
 from currentcast.store.manifest import Transaction
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day
 from currentcast.tasks.forecast import issue_forecasts
 from currentcast.tasks.stage import stage, tell
-from currentcast.timesteps import HOUR
 
 
 @stage(minutes=48 * 60)

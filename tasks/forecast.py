@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import xarray as xr
 
-from currentcast.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData
 from currentcast.moment import Moment, to_hour
 from currentcast.pipeline.audit import provenance
 from currentcast.pipeline.hindcasting import issue_times

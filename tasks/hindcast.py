@@ -3,10 +3,10 @@
 from contextlib import ExitStack
 from datetime import datetime
 
-from currentcast.errors import InputError
-from currentcast.files import redact
-from currentcast.formats.export import draft_of
-from currentcast.formats.hindcast_file import hindcast_writer
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
+from currentcast.formats.export.hindcast import hindcast_writer
+from currentcast.formats.export.writing import draft_of
 from currentcast.moment import Moment
 from currentcast.pipeline.hindcasting import Hindcast, run_hindcast
 from currentcast.pipeline.publishing import INDEX, write_site

@@ -3,12 +3,12 @@
 import time
 from datetime import datetime
 
+from currentcast.core.timesteps import DAY
 from currentcast.moment import Moment
 from currentcast.store.compaction import compact
 from currentcast.store.series import day
 from currentcast.store.sweep import sweep
 from currentcast.tasks.stage import stage, tell
-from currentcast.timesteps import DAY
 
 
 @stage(minutes=6 * 60)

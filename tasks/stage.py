@@ -9,8 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from threadpoolctl import threadpool_limits
 
-from currentcast.errors import InputError, NotEnoughData
-from currentcast.progress import console
+from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.core.progress import console
 
 P = ParamSpec("P")
 R = TypeVar("R")

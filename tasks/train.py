@@ -3,10 +3,10 @@
 from datetime import datetime
 from functools import partial
 
+from currentcast.core.progress import progress
 from currentcast.moment import Moment
 from currentcast.pipeline.drifting import update_signs
 from currentcast.pipeline.retraining import retrain
-from currentcast.progress import progress
 from currentcast.store.registry import CURRENTS
 from currentcast.tasks.artifacts import show_table
 from currentcast.tasks.stage import stage, tell

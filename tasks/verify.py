@@ -3,12 +3,12 @@
 from datetime import datetime
 from functools import partial
 
+from currentcast.core.timesteps import HOUR
 from currentcast.moment import Moment
 from currentcast.pipeline.scoring import update_recent, update_scores
 from currentcast.store.scores import recent_scores
 from currentcast.tasks.artifacts import show_table
 from currentcast.tasks.stage import in_flow, stage, tell
-from currentcast.timesteps import HOUR
 from currentcast.verify.summary import summary_tables
 
 

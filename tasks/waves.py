@@ -5,8 +5,9 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from currentcast.errors import InputError, NotEnoughData
-from currentcast.formats.wave_stations import read_stations
+from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.core.timesteps import HOUR
+from currentcast.formats.waves.stations import read_stations
 from currentcast.ingest.intake import Intake, Outcome
 from currentcast.ingest.waves import Product, take_waves
 from currentcast.moment import Moment, to_hour
@@ -16,7 +17,6 @@ from currentcast.pipeline.wave_records import load_records, wave_settings
 from currentcast.store.manifest import Entry
 from currentcast.tasks.ingest import finish
 from currentcast.tasks.stage import stage, tell
-from currentcast.timesteps import HOUR
 from currentcast.waves.evaluation import evaluate
 from currentcast.waves.model import NO_TORCH, orca_installed
 

@@ -24,7 +24,7 @@ PRODUCTS = ("totals", "filled", "wind", "roms", "forecast")
 # Imported once, so that a kill lands in the work and not in an import.
 PRELOADED = [
     *(f"currentcast.tasks.{name}" for name in (*STAGES, "publish")),
-    *("currentcast.cli", "currentcast.formats.export", "currentcast.simulation.files"),
+    *("currentcast.cli", "currentcast.formats.export.writing", "currentcast.simulation.files"),
     *("currentcast.formats.coast", "cf_xarray", "netCDF4", "s3fs", "utide"),
 ]
 

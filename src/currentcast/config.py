@@ -16,12 +16,12 @@ from pydantic import (
     model_validator,
 )
 
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
+from currentcast.core.settings import Globs, Section, one_or_many
 from currentcast.formats.options import ReadOptions
 from currentcast.monitor.settings import Monitor
 from currentcast.radar.limits import QC
-from currentcast.section import Globs, Section, one_or_many
 from currentcast.waves.settings import Waves
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from currentcast.config import Region, load_region
-from currentcast.section import naive_utc
+from currentcast.core.settings import naive_utc
 from currentcast.store.manifest import Snapshot, Store
 
 

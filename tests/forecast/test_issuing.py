@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 from series import HOUR, known_by, skill_of, train_before
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.forecast.hours import vectors
 from currentcast.forecast.issuing import BASES, HISTORY_HOURS, issue
 from currentcast.forecast.methods import METHODS

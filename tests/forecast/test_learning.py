@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 from series import HOUR, START, as_measured_wind, as_totals, skill_of, train_before
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast import training
 from currentcast.forecast.issuing import issue
 from currentcast.forecast.training import train
@@ -96,15 +96,15 @@ def test_too_little_or_wrong_input_is_named():
 def test_a_record_too_large_for_memory_is_cut_to_its_latest_hours(monkeypatch):
     monkeypatch.setattr(training, "MOST_VECTORS", 500)
     summary = train(as_totals(noise(0))).summary
-    assert np.datetime64(summary["start"]) == START + (HOURS - 500) * HOUR
+    assert np.datetime64(summary.start) == START + (HOURS - 500) * HOUR
 
 
 def test_the_summary_reports_the_map_and_what_each_part_adds(sea, wind, model, trained_at):
-    parts = model.summary["parts"]
+    parts = model.summary.parts
     assert parts["tides"] > parts["wind"] > parts["memory"] > parts["local"]
-    assert model.summary["pattern_correlation"]["mean"] > 0.8
-    assert {"M2", "S2", "K1"} <= set(model.summary["constituents"])
+    assert model.summary.pattern_correlation["mean"] > 0.8
+    assert {"M2", "S2", "K1"} <= set(model.summary.constituents)
     assert len(model.patterns.joint.regimes) > len(model.patterns.joint.wind) == 20
     with dask.config.set(scheduler="synchronous"):
         searched = train_before(sea.totals, wind, trained_at, shape="auto")
-    assert searched.atlas().sizes["unit"] == np.prod(searched.summary["shape"])
+    assert searched.atlas().sizes["unit"] == np.prod(searched.summary.shape)

@@ -7,7 +7,7 @@ import xarray as xr
 from samples import REGULAR, TIME, WGS84, grib, gridded, hours, roms, vectors, write
 
 from currentcast import read
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.reading import sample_runs
 

@@ -9,11 +9,11 @@ import xarray as xr
 from samples import grib, gridded, hours, lluv, radial_columns, write
 
 from currentcast import read
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.formats import lluv as lluv_format
-from currentcast.formats import tables
 from currentcast.formats.inspection import describe
 from currentcast.formats.reading import read_radials
+from currentcast.formats.tables import delimited as tables
 from currentcast.radar.combine import combine
 from currentcast.radar.limits import QC
 from currentcast.radar.radial_qc import check_radials

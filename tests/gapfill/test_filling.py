@@ -7,7 +7,7 @@ from series import HOUR, as_totals, filling_trial, hidden_discs, real_grid, rms_
 
 import currentcast
 from currentcast import fill_gaps
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.forecast.hours import vectors
 from currentcast.gapfill import patches
 

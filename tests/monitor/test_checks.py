@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from currentcast.monitor.drift import drift_found, recovered, strongest
-from currentcast.monitor.model import check_calibration, check_novelty
-from currentcast.monitor.sites import check_bearing, check_pattern
+from currentcast.monitor.checks.model import check_calibration, check_novelty
+from currentcast.monitor.checks.sites import check_bearing, check_pattern
+from currentcast.monitor.drift.detection import drift_found, recovered, strongest
 
 CHAMPION = {"id": "m", "validation": {"hybrid": 0.1, "persistence": 0.2}}
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from samples import TIME, lluv, radial_columns
 
-from currentcast.formats.lluv import Header, first_table, parse_radials
+from currentcast.formats.lluv.parsing import Header, first_table, parse_radials
 from currentcast.formats.reading import read_radials
 from currentcast.radar.limits import QC
 from currentcast.radar.radial_qc import check_radials

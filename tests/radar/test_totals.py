@@ -8,7 +8,7 @@ from samples import GRID, SITES, TIME, WGS84, lluv, radial_columns, vectors
 from scipy.io import loadmat
 
 from currentcast import read
-from currentcast.formats.lluv import parse_radials
+from currentcast.formats.lluv.parsing import parse_radials
 from currentcast.radar.combine import combine
 from currentcast.radar.grid import lattice
 from currentcast.radar.limits import QC

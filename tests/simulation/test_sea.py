@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.simulation.sea import simulate
 
 FAULT = "2024-02-02T06"

@@ -4,7 +4,7 @@ import pytest
 from minisom import MiniSom
 
 from currentcast import fit_som
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.som.lowpass import lowpass
 from currentcast.som.search import search_shape
 from currentcast.som.subspace import leading_eofs

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from regions import listing
 
-from currentcast.errors import InputError, StoreError
+from currentcast.core.errors import InputError, StoreError
 from currentcast.store import manifest
 from currentcast.store.compaction import compact
 from currentcast.store.manifest import Conflict, Store, Transaction

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from currentcast.formats.waves import read_waves
+from currentcast.formats.waves.reading import read_waves
 from currentcast.waves.baselines import RidgeMoments, inverse_distance, nearest_buoy
 from currentcast.waves.gaps import complete, fit_gaussian
 from currentcast.waves.layout import Layout, lattice_around, paths
 from currentcast.waves.linear import lagged
-from currentcast.waves.orca_inputs import buoy_codes, patches, window_starts, z_order
+from currentcast.waves.orca.inputs import buoy_codes, patches, window_starts, z_order
 from currentcast.waves.records import despike, hourly, to_hours
 from currentcast.waves.scoring import Tally
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from currentcast.errors import InputError, NotEnoughData
-from currentcast.formats.waves import read_waves
+from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.formats.waves.reading import read_waves
 from currentcast.waves import training
 from currentcast.waves.evaluation import evaluate, run_trial
 from currentcast.waves.layout import matching
 from currentcast.waves.model import WaveModel
-from currentcast.waves.orca_inputs import Recipe
+from currentcast.waves.orca.inputs import Recipe
 from currentcast.waves.records import Records, before, hourly, pseudo_buoys, to_hours
 from currentcast.waves.scoring import Tally
 from currentcast.waves.training import train
@@ -34,7 +34,7 @@ def test_kriging_is_best_where_there_is_no_buoy(model, sea):
 
 
 def test_the_published_method_is_the_one_that_validated_best(model, sea):
-    scores = model.summary["validation"]
+    scores = model.summary.validation
     assert set(scores) == {"nearest", "inverse-distance", "ridge", "kriging"}
     assert scores[model.estimate(sea.buoys).attrs["method"]] == min(scores.values())
 
@@ -90,11 +90,11 @@ def test_a_withheld_buoy_and_the_test_period_reach_no_training(sea, monkeypatch)
 
 def test_one_buoy_is_validated_on_the_model_or_not_at_all(sea):
     one = sea.buoys.isel(point=[0])
-    assert train(Records(before(one, np.datetime64("2024-01-15")), sea.model), BASELINES).summary[
-        "validation"
-    ]
+    assert train(
+        Records(before(one, np.datetime64("2024-01-15")), sea.model), BASELINES
+    ).summary.validation
     alone = train(Records(one, None, sea.truth), BASELINES)
-    assert alone.summary["validation"] == {}
+    assert alone.summary.validation == {}
     assert np.corrcoef(alone.estimate(one)["hs"][:, 0], one["hs"].dropna("time")[:, 0])[0, 1] > 0.9
     with pytest.raises(NotEnoughData, match="two buoys"):
         evaluate(Records(one, None), BASELINES)
@@ -120,7 +120,7 @@ def test_unusable_records_are_named(sea):
 def test_without_pytorch_the_baselines_train_and_say_so(sea, monkeypatch):
     monkeypatch.setattr(training, "orca_installed", lambda: False)
     model = train(Records(sea.buoys.isel(point=[0, 1]), sea.model), Recipe())
-    assert "PyTorch is not installed" in model.summary["orca"]["skipped"]
+    assert "PyTorch is not installed" in model.summary.orca.skipped
     assert "orca" not in model.methods
 
 

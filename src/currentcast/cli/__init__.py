@@ -6,8 +6,8 @@ import sys
 import typer
 
 from currentcast.cli import decisions, files, operate, results, stages, waves
-from currentcast.errors import CurrentcastError
-from currentcast.process import collect_seldom
+from currentcast.core.errors import CurrentcastError
+from currentcast.core.process import collect_seldom
 
 app = typer.Typer(
     help="Forecast coastal surface currents for 72 hours from HF radar and wind. Times are UTC.",
@@ -29,7 +29,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("CURRENTCAST_DEBUG"):
             raise
-        from currentcast.files import redact
+        from currentcast.core.files import redact
 
         cause = str(error)
         if not isinstance(error, CurrentcastError | OSError):

@@ -6,7 +6,7 @@ import typer
 
 from currentcast.cli.options import RegionFile, Replay
 from currentcast.cli.tables import print_table
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 
 app = typer.Typer()
 SHOWN = 20

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from currentcast.cli.operate import quiet_prefect
 from currentcast.cli.tables import print_scores
-from currentcast.errors import InputError
-from currentcast.files import write_atomically
+from currentcast.core.errors import InputError
+from currentcast.core.files import write_atomically
+from currentcast.core.progress import progress
 from currentcast.moment import Moment
-from currentcast.progress import progress
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from currentcast.cli.options import Json
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 
 app = typer.Typer()
 
@@ -31,8 +31,8 @@ def init(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
 ) -> None:
     """Write a commented region.toml that fits the files."""
-    from currentcast.files import write_atomically
-    from currentcast.formats.survey import draft_region
+    from currentcast.core.files import write_atomically
+    from currentcast.formats.survey.draft import draft_region
 
     target = folder / "region.toml"
     if target.exists():

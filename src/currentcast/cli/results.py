@@ -28,7 +28,7 @@ def export(
 ) -> None:
     """Write a product to a file."""
     from currentcast.config import load_region
-    from currentcast.files import redact
+    from currentcast.core.files import redact
     from currentcast.pipeline.exporting import export_product
 
     export_product(
@@ -59,7 +59,7 @@ def status(
 
     facts = status(Moment.of(region, at))
     if metrics:
-        from currentcast.files import write_atomically
+        from currentcast.core.files import write_atomically
         from currentcast.monitor.metrics import prometheus_text
 
         write_atomically(metrics, prometheus_text(facts))
@@ -87,7 +87,7 @@ def report(
     replay: Replay = False,
 ) -> None:
     """Write the status site, which starts at index.html."""
-    from currentcast.files import redact, write_atomically
+    from currentcast.core.files import redact, write_atomically
     from currentcast.moment import Moment
     from currentcast.report.site import build_site
 

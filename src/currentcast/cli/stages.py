@@ -7,7 +7,7 @@ import typer
 
 from currentcast.cli.options import At, Every, RegionFile, time_option
 from currentcast.cli.tables import print_scores
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 
 app = typer.Typer()
 

@@ -8,7 +8,7 @@ import typer
 
 from currentcast.cli.options import At, Json, RegionFile, time_option
 from currentcast.cli.tables import print_table
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 
 app = typer.Typer(help="Estimate wave height between buoys.", no_args_is_help=True)
 

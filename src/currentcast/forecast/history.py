@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.forecast.experts.memory import MEMORY_HOURS
 from currentcast.forecast.hours import MISSING, last_seen
-from currentcast.forecast.memory import MEMORY_HOURS
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.regression import mean_present, power
 from currentcast.gapfill.gaussian import gaussian_weights, spacing_km, weighted_mean

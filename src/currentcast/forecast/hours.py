@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from currentcast.timesteps import HORIZON_HOURS
+from currentcast.core.timesteps import HORIZON_HOURS
 
 LEADS = np.arange(1, HORIZON_HOURS + 1)
 MISSING = complex(np.nan, np.nan)

@@ -7,15 +7,15 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
+from currentcast.forecast.calibration.uncertainty import conditions
 from currentcast.forecast.history import CARRY_HOURS, PAST_HOURS, carried, split_history
 from currentcast.forecast.hours import LEADS, hourly, to_hours, to_times
 from currentcast.forecast.methods import METHODS
 from currentcast.forecast.model import Model
 from currentcast.forecast.runs import LONGEST_STEP_HOURS, Runs
 from currentcast.forecast.situation import WIND_WINDOW, Situation
-from currentcast.forecast.uncertainty import conditions
-from currentcast.forecast.wind import WindRuns
+from currentcast.forecast.wind.modes import WindRuns
 from currentcast.gapfill.gaussian import positions_km
 
 HISTORY_HOURS = int(1 - WIND_WINDOW[0]) + LONGEST_STEP_HOURS

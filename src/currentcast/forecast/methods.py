@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.forecast.experts import MODAL
+from currentcast.forecast.experts.anomalies import MODAL
 from currentcast.forecast.history import PAST_HOURS
 from currentcast.forecast.hours import LEADS, MISSING
 from currentcast.forecast.situation import Situation

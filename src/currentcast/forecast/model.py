@@ -8,14 +8,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
-from currentcast.forecast.experts import Experts
+from currentcast.core.errors import InputError
+from currentcast.forecast.calibration.uncertainty import Spread
+from currentcast.forecast.experts.anomalies import Experts
 from currentcast.forecast.hours import MISSING
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.patterns import Patterns
 from currentcast.forecast.tides import Tides
-from currentcast.forecast.uncertainty import Spread
-from currentcast.forecast.wind import WindModes
+from currentcast.forecast.wind.modes import WindModes
+from currentcast.records.base import Record
+from currentcast.records.models import CurrentsSummary
 
 MODEL_VERSION = 1
 _STORES = {"single": np.float32, "double": np.float64}
@@ -39,7 +41,7 @@ class Model:
     usual_activity: NDArray
     spread: Spread
     novelty_limit: float
-    summary: dict[str, Any]
+    summary: CurrentsSummary
 
     def on_all_cells(self, values: NDArray) -> NDArray:
         """Spread (..., known cell) values over every cell, with NaN for the others."""
@@ -124,7 +126,7 @@ def _pack(value: Any, stores: dict[str, list[NDArray]]) -> Any:
     if is_dataclass(value):
         return {field.name: _pack(getattr(value, field.name), stores) for field in fields(value)}
     if not isinstance(value, np.ndarray):
-        return value
+        return value.to_json() if isinstance(value, Record) else value
     store = "single" if value.real.dtype == np.float32 else "double"
     flat = np.ascontiguousarray(value).ravel()
     flat = flat.view(flat.real.dtype).astype(_STORES[store])
@@ -150,4 +152,4 @@ def _unpack(hint: Any, layout: Any, stores: dict[str, NDArray]) -> Any:
         if isinstance(kind, type) and is_dataclass(kind):
             hints = get_type_hints(kind)
             return kind(**{name: _unpack(hints[name], x, stores) for name, x in layout.items()})
-    return layout
+    return hint.model_validate(layout)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData
 from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.regression import mean_present, power
-from currentcast.forecast.wind import Weather
+from currentcast.forecast.wind.modes import Weather
 from currentcast.gapfill.gaussian import fill_gaussian
 from currentcast.som.fitting import fit_som, squared_distances
 from currentcast.som.lowpass import HALF_WIDTH_HOURS, lowpass

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.forecast.experts import Forcing
+from currentcast.forecast.experts.anomalies import Forcing
 from currentcast.forecast.history import PAST_HOURS, History
 from currentcast.forecast.hours import LEADS
 from currentcast.forecast.model import Model
-from currentcast.forecast.response import KERNEL_HOURS
 from currentcast.forecast.runs import Runs
-from currentcast.forecast.wind import Weather, WindRuns
+from currentcast.forecast.wind.modes import Weather, WindRuns
+from currentcast.forecast.wind.response import KERNEL_HOURS
 
 WIND_WINDOW = np.arange(1 - PAST_HOURS - KERNEL_HOURS, LEADS[-1] + 1)
 

@@ -6,21 +6,22 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError, NotEnoughData
-from currentcast.forecast import holdout
-from currentcast.forecast.autoregression import fit_autoregressions
-from currentcast.forecast.experts import Experts, Forcing
+from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.forecast.calibration import holdout
+from currentcast.forecast.experts.anomalies import Experts, Forcing
+from currentcast.forecast.experts.autoregression import fit_autoregressions
+from currentcast.forecast.experts.memory import Memory
 from currentcast.forecast.history import History, activity, split_history
 from currentcast.forecast.hours import MISSING, hourly, spread_evenly, to_hours, to_times
-from currentcast.forecast.memory import Memory
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
 from currentcast.forecast.patterns import fit_patterns, smooth_wind
 from currentcast.forecast.regression import mean_present
-from currentcast.forecast.response import KERNEL_HOURS, Response, daily_cycle, fit_responses
 from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
-from currentcast.forecast.wind import Weather, WindModes, WindRuns, fit_wind_modes
+from currentcast.forecast.wind.modes import Weather, WindModes, WindRuns, fit_wind_modes
+from currentcast.forecast.wind.response import KERNEL_HOURS, Response, daily_cycle, fit_responses
 from currentcast.gapfill.gaussian import positions_km
+from currentcast.records.models import CurrentsSummary
 
 LEAST_HOURS = 48
 LEAST_CELL_HOURS = 24
@@ -91,7 +92,7 @@ def train(
     distances = [
         patterns.distance(everywhere.daily_mean(batch) + tides.coefficients[0]) for batch in batches
     ]
-    start, end = np.datetime_as_string(to_times([first_hour, first_hour + len(values) - 1]), "s")
+    start, end = to_times([first_hour, first_hour + len(values) - 1]).astype("M8[s]")
     return Model(
         lat=lat,
         lon=lon,
@@ -107,17 +108,17 @@ def train(
         usual_activity=usual,
         spread=holdout.calibrate(trials, weights, history, usual[cells]),
         novelty_limit=float(np.nanquantile(np.concatenate(distances), 0.95)) + 1e-6,
-        summary={
-            "start": str(start),
-            "end": str(end),
-            "shape": patterns.shape,
-            "cells": len(known),
-            "wind": wind_modes is not None,
-            "constituents": tides.constituents.names,
-            "validation": holdout.validate(trials, weights, history, measured, folds),
-            "parts": parts,
-            "pattern_correlation": patterns.correlation(),
-        },
+        summary=CurrentsSummary(
+            start=start,
+            end=end,
+            shape=patterns.shape,
+            cells=len(known),
+            wind=wind_modes is not None,
+            constituents=tides.constituents.names,
+            validation=holdout.validate(trials, weights, history, measured, folds),
+            parts=parts,
+            pattern_correlation=patterns.correlation(),
+        ),
     )
 
 

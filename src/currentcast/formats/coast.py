@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shapely.affinity import translate
 from shapely.geometry import shape
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.formats.sources import Location, opened
 
 MAX_BYTES = 256 * 2**20

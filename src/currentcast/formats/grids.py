@@ -6,11 +6,12 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
-from currentcast.formats import lluv, text_fields
+from currentcast.core.errors import InputError
+from currentcast.formats.lluv import parsing as lluv
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.sources import Source
-from currentcast.formats.tables import decode, parse_table, require
+from currentcast.formats.tables import fields as text_fields
+from currentcast.formats.tables.delimited import decode, parse_table, require
 from currentcast.radar.geometry import position_keys, wrapped
 
 MAX_POINTS = 1_000_000
@@ -56,7 +57,8 @@ def _from_netcdf(source: Source) -> tuple[NDArray, NDArray]:
     """All points of a totals file, seen or not; or those of a grid file that its mask calls sea."""
     import xarray as xr
 
-    from currentcast.formats import cf_names, netcdf
+    from currentcast.formats.netcdf import dataset as netcdf
+    from currentcast.formats.netcdf import names as cf_names
 
     with netcdf.open_netcdf(source) as dataset:
         found = cf_names.find_components(dataset, ReadOptions(), "totals")

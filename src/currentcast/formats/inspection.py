@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
 from currentcast.formats.fields import Field
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.reading import read, whole
@@ -44,8 +44,8 @@ def describe(path: Location, options: ReadOptions | None = None) -> dict[str, An
 
 def write_csv(path: Location, options: ReadOptions, to: str) -> None:
     """Write a row for each value: time, lat, lon, then u, v or u10, v10 or velocity or hs."""
-    from currentcast.formats.export import draft_of
-    from currentcast.formats.export_text import write_table
+    from currentcast.formats.export.text import write_table
+    from currentcast.formats.export.writing import draft_of
 
     if not redact(to).lower().endswith(".csv"):
         raise InputError(f"{redact(to)}: the name must end in .csv")

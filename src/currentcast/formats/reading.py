@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
-from currentcast.formats import lluv
+from currentcast.core.errors import InputError
 from currentcast.formats.fields import FIRST_PART, NAN, WHOLE, Field, check_size
+from currentcast.formats.lluv import parsing as lluv
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.recognition import recognised, vector_fields
 from currentcast.formats.sources import Location, opened
@@ -36,7 +36,7 @@ def read(path: Location, options: ReadOptions | None = None) -> xr.Dataset:
             return dataset.assign_attrs(kind="radials", site=content.site, pattern=content.pattern)
         if not isinstance(content, str):
             return _dataset(content, None)
-    from currentcast.formats.waves import read_waves
+    from currentcast.formats.waves.reading import read_waves
 
     return read_waves(path, options).assign_attrs(kind="waves")
 
@@ -48,7 +48,8 @@ def read_radials(path: Location) -> Radials:
             return lluv.parse_radials(source.read(lluv.MAX_BYTES))
         if source.format != "netcdf":
             raise InputError("not a radial file (LLUV or NetCDF)")
-        from currentcast.formats import netcdf, netcdf_radials
+        from currentcast.formats.netcdf import dataset as netcdf
+        from currentcast.formats.netcdf import radials as netcdf_radials
 
         with netcdf.open_netcdf(source) as dataset:
             return netcdf_radials.parse_radials(dataset)
@@ -87,7 +88,7 @@ def sample_runs(
     `part(record)` is 1 or 2 where the file holds only that component: u and v are then its share
     of the east and north components, so the records of two such files add up to the whole.
     """
-    from currentcast.formats.sampling import sample
+    from currentcast.formats.regrid.sampling import sample
 
     with vector_fields(path, options or ReadOptions(), kind) as fields:
         return sample(fields, np.asarray(lat, float), np.asarray(lon, float), kind)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Literal
 
-from currentcast.errors import InputError
-from currentcast.formats import lluv
+from currentcast.core.errors import InputError
 from currentcast.formats.fields import Field
+from currentcast.formats.lluv import parsing as lluv
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.sources import Location, Source, opened
 from currentcast.radar.radials import Radials
@@ -26,12 +26,12 @@ def recognised(path: Location, options: ReadOptions, want: str | None = None) ->
     """
     with opened(path) as source:
         if source.format == "netcdf":
-            from currentcast.formats.netcdf import open_netcdf
+            from currentcast.formats.netcdf.dataset import open_netcdf
 
             with open_netcdf(source) as dataset:
                 yield _netcdf(dataset, options, want)
         elif source.format == "grib":
-            from currentcast.formats import grib
+            from currentcast.formats.grib import wind as grib
 
             with closing(grib.fields(source)) as fields:
                 yield fields
@@ -63,20 +63,20 @@ def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
         data = source.read(lluv.MAX_BYTES)
         if not lluv.Header.parse(data).holds_totals:
             return lluv.parse_radials(data)
-    from currentcast.formats import text_fields
+    from currentcast.formats.tables import fields as text_fields
 
     if source.format == "lluv":
         return [text_fields.lluv_field(data)]
     if source.format == "wera":
         return [text_fields.wera_field(source.read(lluv.MAX_BYTES))]
     if source.format == "ndbc":
-        from currentcast.formats.ndbc import parse_ndbc
+        from currentcast.formats.tables.ndbc import parse_ndbc
 
         table = parse_ndbc(source)
         if not want and "WVHT" in table and table["WVHT"].notna().any():
             return "waves"
         return [text_fields.ndbc_field(table, options)]
-    from currentcast.formats.tables import parse_table
+    from currentcast.formats.tables.delimited import parse_table
 
     table = parse_table(source, options)
     if "hs" in table and not {"u", "u10", "speed", "wind_speed"} & set(table):
@@ -85,7 +85,10 @@ def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
 
 
 def _netcdf(dataset: xr.Dataset, options: ReadOptions, want: str | None) -> Content:
-    from currentcast.formats import cf, cf_names, netcdf_radials, roms, wave_netcdf
+    from currentcast.formats.netcdf import cf, roms
+    from currentcast.formats.netcdf import names as cf_names
+    from currentcast.formats.netcdf import radials as netcdf_radials
+    from currentcast.formats.waves import netcdf as wave_netcdf
 
     if netcdf_radials.velocity_name(dataset):
         return netcdf_radials.parse_radials(dataset)

@@ -14,8 +14,8 @@ from typing import IO, Any
 
 import fsspec
 
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
 
 Location = str | os.PathLike[str]
 

@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.units import factor
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 
 # Spellings that UDUNITS lacks or takes for something else (to it, "kt" is a kilotonne).
 _SPELLINGS = {

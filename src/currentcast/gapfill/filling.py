@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
+from currentcast.core.timesteps import nearest_hour
 from currentcast.gapfill import patches
 from currentcast.gapfill.covariance import interpolate, typical_correlation
 from currentcast.gapfill.errors import REACH_HOURS, expected_error
 from currentcast.gapfill.gaussian import fill_gaussian, positions_km, spacing_km
 from currentcast.gapfill.patches import RECORD_HOURS
 from currentcast.radar.flags import FAIL
-from currentcast.timesteps import nearest_hour
 
 __all__ = ["REACH_HOURS", "RECORD_HOURS", "fill_gaps"]
 

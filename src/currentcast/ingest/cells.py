@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.radar.geometry import cartesian_km
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Transaction

@@ -9,8 +9,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from currentcast.config import Radar, Region
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
 from currentcast.formats.sources import opened
 from currentcast.ingest.cells import Cells, Degrees
 from currentcast.ingest.listing import list_files

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from currentcast.config import Region
-from currentcast.errors import InputError, StoreError
-from currentcast.files import redact
+from currentcast.core.errors import InputError, StoreError
+from currentcast.core.files import redact
+from currentcast.core.parallel import spread
 from currentcast.formats.options import ReadOptions
 from currentcast.ingest.listing import InputFile, list_files
-from currentcast.parallel import spread
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.partitions import digest
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import fsspec
 from fsspec.utils import glob_translate
 
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
 
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)"

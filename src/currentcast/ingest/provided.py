@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Radar
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
+from currentcast.core.timesteps import nearest_hour
 from currentcast.formats.reading import read_totals
 from currentcast.ingest.cells import Cells
 from currentcast.ingest.intake import Intake, Rejected, batches, timing
@@ -16,7 +17,6 @@ from currentcast.radar.limits import TotalLimits
 from currentcast.store.manifest import Store, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import join, publish_series, read_series, row_keys
-from currentcast.timesteps import nearest_hour
 
 MEASURES = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")
 

@@ -9,6 +9,8 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Radar, Region
+from currentcast.core.parallel import spread
+from currentcast.core.timesteps import DAY, nearest_hour
 from currentcast.formats.reading import peek_radials, read_radials
 from currentcast.ingest.grid import Grid, land_version, read_stored_grid, update_grid
 from currentcast.ingest.intake import Intake, Rejected, attempt
@@ -16,12 +18,10 @@ from currentcast.ingest.listing import InputFile
 from currentcast.ingest.provided import mark_stale
 from currentcast.ingest.radials import CONTEXT, Arrivals, combine_days
 from currentcast.ingest.totals import check_days
-from currentcast.parallel import spread
 from currentcast.radar.radials import Radials
 from currentcast.store.manifest import Snapshot, Store, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day as day_of
-from currentcast.timesteps import DAY, nearest_hour
 
 SECONDS_A_FILE = 0.002
 # A commit covers this much work, which bounds the memory and what a kill can undo.

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Radar
+from currentcast.core.timesteps import DAY
 from currentcast.formats.reading import read_radials
 from currentcast.ingest.grid import Grid, Sites, land_test, sites_of
 from currentcast.ingest.intake import Rejected, attempt
@@ -17,7 +18,6 @@ from currentcast.radar.radial_qc import check_radials
 from currentcast.radar.radials import Radials, from_dataset, to_dataset
 from currentcast.store.manifest import Entry, Snapshot
 from currentcast.store.partitions import digest, read_partition, write_partition
-from currentcast.timesteps import DAY
 
 CONTEXT = np.timedelta64(RADIAL_CONTEXT_HOURS, "h")
 Arrivals = Mapping[str, Sequence[tuple[InputFile, np.datetime64]]]  # by day: file and its hour

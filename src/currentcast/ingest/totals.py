@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Radar
+from currentcast.core.timesteps import HOUR
 from currentcast.ingest.grid import Grid
 from currentcast.ingest.provided import MEASURES, hourly
 from currentcast.radar.flags import FAIL, MISSING, NOT_EVALUATED
@@ -15,7 +16,6 @@ from currentcast.radar.totals_qc import TESTS, check_totals
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Entry, Snapshot
 from currentcast.store.series import read_pieces, read_series, row_keys, write_series
-from currentcast.timesteps import HOUR
 
 RAW = (*MEASURES, "provider_flag")
 HEALTH = ("count", "share_failed", "mean_bearing", "misfit", "pattern_date")

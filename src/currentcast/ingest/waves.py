@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
-from currentcast.errors import InputError
-from currentcast.formats.waves import MAX_POINTS, read_waves
+from currentcast.core.errors import InputError
+from currentcast.formats.waves.reading import MAX_POINTS, read_waves
 from currentcast.ingest.intake import Intake, Rejected, batches
 from currentcast.ingest.listing import InputFile
 from currentcast.radar.geometry import cartesian_km

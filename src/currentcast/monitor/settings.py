@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from currentcast.section import Section
+from currentcast.core.settings import Section
 
 
 class Monitor(Section):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from currentcast.monitor.checks.freshness import overdue
 from currentcast.monitor.findings import Finding
-from currentcast.monitor.freshness import overdue
 
 
 def check_waves(

@@ -1,17 +1,17 @@
 """Run every check of a region's health, and record the alerts that fire or resolve."""
 
+from currentcast.core.timesteps import DAY
 from currentcast.moment import Moment
+from currentcast.monitor.checks.freshness import check_freshness
+from currentcast.monitor.checks.model import check_calibration, check_novelty
+from currentcast.monitor.checks.sites import check_bearing, check_pattern
 from currentcast.monitor.delivery import recipient
 from currentcast.monitor.findings import KINDS, Finding
-from currentcast.monitor.freshness import check_freshness
-from currentcast.monitor.model import check_calibration, check_novelty
-from currentcast.monitor.sites import check_bearing, check_pattern
 from currentcast.pipeline.drifting import check_drift, update_signs
 from currentcast.pipeline.status import find_newest
 from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import acknowledged, open_alerts, record_changes
 from currentcast.store.manifest import Entry, Snapshot, Transaction
-from currentcast.timesteps import DAY
 
 SITE_DAYS = 30
 

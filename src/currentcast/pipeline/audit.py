@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.forecast.issuing import issue
 from currentcast.moment import Moment
 from currentcast.pipeline.known import load_model, read_known

@@ -4,8 +4,9 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from currentcast.core.timesteps import DAY, HORIZON_HOURS, HOUR
 from currentcast.moment import Moment
-from currentcast.monitor.drift import (
+from currentcast.monitor.drift.detection import (
     USUAL_DAYS,
     WINDOW_DAYS,
     Days,
@@ -13,15 +14,14 @@ from currentcast.monitor.drift import (
     recovered,
     strongest,
 )
+from currentcast.monitor.drift.indicators import signs_of
 from currentcast.monitor.findings import Finding
-from currentcast.monitor.signs import signs_of
 from currentcast.pipeline.known import load_model, read_known
 from currentcast.store.alerts import open_alerts
 from currentcast.store.manifest import Entry, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day as day_of
-from currentcast.timesteps import DAY, HORIZON_HOURS, HOUR
 
 LEAST_HOURS = 6
 

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Region
-from currentcast.errors import InputError
-from currentcast.formats.export import check_target, export
+from currentcast.core.errors import InputError
+from currentcast.formats.export.writing import check_target, export
 from currentcast.moment import to_hour
 from currentcast.store.alerts import alert_table
 from currentcast.store.products import select_product
@@ -40,7 +40,7 @@ def export_product(
         newest = (snapshot.latest(product, last) or {}).get("issue", "0")
         first = last = str(to_hour(issue)) if issue else newest
     dataset = select_product(snapshot, product, first, last, failed=failed)
-    if product == "waves":
+    if product == "waves" and "source" not in dataset:
         dataset = _with_source(dataset)
     if product == "scores":
         from currentcast.verify.measures import score_table

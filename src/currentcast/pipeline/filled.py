@@ -6,14 +6,14 @@ from itertools import groupby
 import numpy as np
 
 from currentcast.config import Region
+from currentcast.core.parallel import spread
+from currentcast.core.timesteps import HOUR, MONTH
 from currentcast.gapfill.filling import REACH_HOURS, RECORD_HOURS, fill_gaps
-from currentcast.parallel import spread
 from currentcast.store.history import read_totals, span
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day as day_of
 from currentcast.store.series import row_keys, write_series
-from currentcast.timesteps import HOUR, MONTH
 
 REACH = np.timedelta64(-(-REACH_HOURS // 24), "D")
 

@@ -9,17 +9,17 @@ import numpy as np
 import xarray as xr
 from dask.system import CPU_COUNT
 
-from currentcast.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData
+from currentcast.core.parallel import spread
+from currentcast.core.progress import progress
+from currentcast.core.timesteps import HOUR
 from currentcast.forecast.model import Model
 from currentcast.moment import Moment
-from currentcast.parallel import spread
 from currentcast.pipeline.known import forecast_from, train_on, training_span
 from currentcast.pipeline.scoring import AFTER, BEFORE
-from currentcast.progress import progress
 from currentcast.store.history import read_totals, span
 from currentcast.store.manifest import Snapshot
 from currentcast.store.series import day
-from currentcast.timesteps import HOUR
 from currentcast.verify.merging import as_period, merge
 from currentcast.verify.sums import COVERED, Measured, score
 
@@ -111,7 +111,7 @@ def _job(
 ) -> tuple[xr.Dataset, xr.Dataset | None]:
     forecasts = forecast_from(moment, snapshot, model, times)
     totals = read_totals(snapshot, times[0] - BEFORE, min(times[-1] + AFTER, last))
-    measured, units = Measured(totals, covered), int(np.prod(model.summary["shape"]))
+    measured, units = Measured(totals, covered), int(np.prod(model.summary.shape))
     periods = []
     for issue_day, group in groupby(range(times.size), lambda index: day(times[index])):
         rows = list(group)

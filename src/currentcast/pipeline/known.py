@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from currentcast.core.timesteps import HORIZON_HOURS, HOUR
 from currentcast.forecast.issuing import HISTORY_HOURS, issue
 from currentcast.forecast.model import Model
 from currentcast.forecast.training import longest_record_hours, train
@@ -13,7 +14,6 @@ from currentcast.moment import Moment, issued_by
 from currentcast.store.history import read_runs, read_totals, span
 from currentcast.store.manifest import Entry, Snapshot, Store
 from currentcast.store.partitions import read_partition
-from currentcast.timesteps import HORIZON_HOURS, HOUR
 
 # Whole runs are needed only where a model measures its own errors, at the end of its record.
 WHOLE_RUNS = np.timedelta64(100, "D")

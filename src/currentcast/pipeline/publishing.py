@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Region
-from currentcast.errors import NotEnoughData
-from currentcast.files import redact
+from currentcast.core.errors import NotEnoughData
+from currentcast.core.files import redact
 from currentcast.moment import Moment
 from currentcast.store.manifest import Snapshot, Store
 from currentcast.store.partitions import digest
@@ -36,7 +36,7 @@ def land_around(region: Region, field: xr.Dataset) -> Any:
 
 def publish_latest(store: Store) -> str | None:
     """Returns the address if the file was replaced."""
-    from currentcast.formats.export import export
+    from currentcast.formats.export.writing import export
 
     address, written = f"{store.url}/{LATEST}", None
     snapshot = store.snapshot()

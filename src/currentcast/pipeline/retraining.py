@@ -8,14 +8,15 @@ import numpy as np
 import xarray as xr
 from cronsim import CronSim
 
-from currentcast.errors import NotEnoughData, StoreError
-from currentcast.files import redact
+from currentcast.core.errors import NotEnoughData, StoreError
+from currentcast.core.files import redact
+from currentcast.core.parallel import scheduler
+from currentcast.core.timesteps import HOUR
 from currentcast.forecast.model import Model
 from currentcast.moment import Moment
-from currentcast.monitor.drift import validation_ratio
+from currentcast.monitor.drift.detection import validation_ratio
 from currentcast.monitor.findings import KINDS
 from currentcast.monitor.trial import Verdict, judge
-from currentcast.parallel import scheduler
 from currentcast.pipeline.known import forecast_from, load_model, train_on, training_span
 from currentcast.radar.geometry import cartesian_km
 from currentcast.store.alerts import open_alerts
@@ -24,7 +25,6 @@ from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.registry import CURRENTS
 from currentcast.store.series import day, hour
-from currentcast.timesteps import HOUR
 
 SHORTEST_TRIAL = 48 * HOUR
 # A model of a few days can win a short trial by luck, so it must win clearly to replace the past.
@@ -155,7 +155,7 @@ def _challenge(
                 raise
             continue
         forgets = change not in (None, champion.get("after_change"))
-        worse = validation_ratio(model.summary) > SUDDEN_LOSS * validation_ratio(previous)
+        worse = validation_ratio(model.summary.to_json()) > SUDDEN_LOSS * validation_ratio(previous)
         suspect = worse and not drift
         margin = max(FORGETTING_MARGIN * forgets, SUSPECT_MARGIN * suspect)
         verdict = judge(standard, forecasts(model), unseen, margin=margin)
@@ -175,7 +175,7 @@ def _decide(
     region, at = moment.region, moment.key
     settings = region.som.model_dump(mode="json") | region.training.model_dump()
     # An entry's `end` is the last hour that the model could have seen, with or without a vector.
-    facts = model.summary | facts | {"settings": settings, "trial_rmse": verdict.rmse}
+    facts = model.summary.to_json() | facts | {"settings": settings, "trial_rmse": verdict.rmse}
     model_id = CURRENTS.add(transaction, at, model.to_dataset(), **facts)
     promote, reason = verdict.promote, verdict.reason
     if promote and CURRENTS.champion(transaction, at) != champion:

@@ -6,8 +6,9 @@ from itertools import groupby
 import numpy as np
 import xarray as xr
 
+from currentcast.core.parallel import spread
+from currentcast.core.timesteps import DAY, HORIZON_HOURS, HOUR, MONTH
 from currentcast.moment import Moment
-from currentcast.parallel import spread
 from currentcast.som.lowpass import HALF_WIDTH_HOURS
 from currentcast.store.history import read_totals
 from currentcast.store.manifest import Entry, Snapshot, Transaction
@@ -16,7 +17,6 @@ from currentcast.store.registry import CURRENTS
 from currentcast.store.scores import RECENT_DAYS, merged_scores
 from currentcast.store.series import day as day_of
 from currentcast.store.series import hour, join, read_pieces, write_series
-from currentcast.timesteps import DAY, HORIZON_HOURS, HOUR, MONTH
 from currentcast.verify.merging import as_period
 from currentcast.verify.sums import SCORED, Measured, score
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from currentcast.moment import Moment, issued_by
+from currentcast.monitor.checks.freshness import Newest, check_freshness
 from currentcast.monitor.findings import Finding
-from currentcast.monitor.freshness import Newest, check_freshness
 from currentcast.pipeline.wave_status import wave_findings
 from currentcast.store.alerts import open_alerts
 from currentcast.store.hours import last_hour, newest_hour

@@ -6,12 +6,12 @@ from itertools import groupby, islice
 import numpy as np
 import xarray as xr
 
+from currentcast.core.timesteps import HOUR
 from currentcast.moment import Moment
 from currentcast.pipeline.wave_records import read_buoys, read_model, source_of
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 from currentcast.store.partitions import digest
 from currentcast.store.series import day, join, publish_series, read_series, row_keys
-from currentcast.timesteps import HOUR
 from currentcast.waves.layout import matching
 from currentcast.waves.model import METHODS, WaveModel
 from currentcast.waves.records import HISTORY_HOURS, before, pseudo_buoys
@@ -41,7 +41,7 @@ def publish_estimate(
     """Estimate the hours of the span, both ends included, a month at a time. Returns how many."""
     snapshot, source, (start, end) = moment.inputs.snapshot(), source_of(moment), span
     if start is None:
-        count = DEFAULT_VALUES // (24 * model.summary["points"]) + 1
+        count = DEFAULT_VALUES // (24 * model.summary.points) + 1
         count = min(count, DEFAULT_ORCA_DAYS if method == "orca" else DEFAULT_DAYS)
         days = sorted(key for key, _ in islice(snapshot.backwards(source, day(end)), count))
     else:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from currentcast.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData
+from currentcast.core.timesteps import HOUR
 from currentcast.moment import Moment
 from currentcast.pipeline.wave_records import (
     load_records,
@@ -17,9 +18,8 @@ from currentcast.store.manifest import Entry, Snapshot, Store, Transaction
 from currentcast.store.partitions import digest, read_partition
 from currentcast.store.registry import WAVES
 from currentcast.store.series import day
-from currentcast.timesteps import HOUR
 from currentcast.waves.model import WaveModel
-from currentcast.waves.orca_inputs import Checkpoint, Recipe
+from currentcast.waves.orca.inputs import Checkpoint, Recipe
 from currentcast.waves.training import train
 
 WEIGHTS = "orca.safetensors"
@@ -69,7 +69,7 @@ def train_model(
     )
     records = load_records(moment, end)
     model = train(records, recipe_of(moment, steps), checkpoint=checkpoint, say=say)
-    facts: Entry = model.summary | {"setup": setup, "methods": model.methods}
+    facts: Entry = model.summary.to_json() | {"setup": setup, "methods": model.methods}
     model_id = store.transact(lambda tx: WAVES.add(tx, moment.key, model.to_dataset(), **facts))
     entry = store.snapshot().entries(WAVES.product, model_id, model_id)[model_id]
     if model.orca_weights:

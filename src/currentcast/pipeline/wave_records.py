@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 import xarray as xr
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.formats.coast import land_polygons
 from currentcast.ingest.waves import read_points
 from currentcast.moment import Moment

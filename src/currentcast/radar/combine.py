@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
+from currentcast.core.timesteps import HOUR
 from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import cartesian_km, mean_bearing, position_keys
 from currentcast.radar.limits import QC
 from currentcast.radar.radials import Radials, joined
-from currentcast.timesteps import HOUR
 
 _BLOCK_HOURS = 48
 _FIELDS = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.radar.geometry import KM_PER_DEGREE, cartesian_km, wrapped
 from currentcast.radar.radial_qc import OnLand
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from currentcast.section import Section, UtcTime
+from currentcast.core.settings import Section, UtcTime
 
 CONTEXT_HOURS = 24
 """No test looks further back than this."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.timesteps import nearest_hour
 from currentcast.radar.flags import CF_ATTRIBUTES, NOT_EVALUATED, overall
-from currentcast.timesteps import nearest_hour
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from currentcast.formats.export_cf import one_forecast
+from currentcast.formats.export.cf import one_forecast
 from currentcast.report.charts import CM, Spec, milliseconds, pack, scale, when
 from currentcast.report.geography import Geography
 

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.formats.coast import land_polygons
-from currentcast.formats.export_grid import HANDFUL, even_axis, unwrapped
+from currentcast.formats.regrid.regular_grid import HANDFUL, even_axis, unwrapped
 from currentcast.radar.geometry import KM_PER_DEGREE, spacing_km, wrapped
 from currentcast.report.charts import Spec, numbers
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from currentcast.forecast.model import Model
-from currentcast.formats.export_cf import one_forecast
+from currentcast.formats.export.cf import one_forecast
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, numbers, pack
 from currentcast.report.geography import Geography
@@ -60,7 +60,7 @@ def patterns_view(
         "chart": chart,
         "labels": labels,
         "by_wind": by_wind,
-        "correlation": model.summary["pattern_correlation"] if known.sum() > 1 else None,
+        "correlation": model.summary.pattern_correlation if known.sum() > 1 else None,
         "by_unit": [] if sums is None else _by_unit(sums),
     }
 

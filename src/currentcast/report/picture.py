@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from shapely.plotting import patch_from_polygon
 
-from currentcast.formats.export_cf import one_forecast
+from currentcast.formats.export.cf import one_forecast
 from currentcast.report.charts import CM, scale, when
 from currentcast.report.geography import Geography
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from currentcast.core.timesteps import DAY, HOUR
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure, when
 from currentcast.report.geography import Geography
 from currentcast.store.hours import last_hour
 from currentcast.store.manifest import Entry
-from currentcast.timesteps import DAY, HOUR
 
 RECENT_DAYS = 30
 Days = Mapping[str, Entry]

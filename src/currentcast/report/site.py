@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from currentcast.config import Region
+from currentcast.core.timesteps import HOUR
 from currentcast.forecast.model import Model
 from currentcast.moment import Moment
 from currentcast.pipeline.status import status
@@ -27,7 +28,6 @@ from currentcast.store.partitions import read_partition
 from currentcast.store.registry import CURRENTS, WAVES
 from currentcast.store.scores import recent_scores, sums_by_valid_day
 from currentcast.store.series import day, read_series
-from currentcast.timesteps import HOUR
 
 if TYPE_CHECKING:
     from currentcast.pipeline.hindcasting import Hindcast

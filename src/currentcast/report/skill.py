@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
+from currentcast.core.timesteps import DAY
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure
 from currentcast.report.geography import Geography
-from currentcast.timesteps import DAY
 from currentcast.verify import measures
 
 RMSE = "Vector RMSE (cm/s)"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyproj import Geod
 from scipy import ndimage
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.formats.coast import land_polygons
 from currentcast.radar.geometry import wrapped
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.radar.radials import Radials
 from currentcast.simulation.chance import Time, dice, hour_of, times_of
 from currentcast.simulation.layout import BEARING_STEP, MAX_DILUTION, Layout, dilution

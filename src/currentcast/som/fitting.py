@@ -4,7 +4,7 @@ import numpy as np
 from minisom import MiniSom
 from numpy.typing import ArrayLike, NDArray
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.som.subspace import leading_eofs
 
 EOFS = 32

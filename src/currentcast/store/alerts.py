@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.monitor.findings import KINDS, Finding
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 

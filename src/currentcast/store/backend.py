@@ -10,8 +10,8 @@ from pathlib import Path
 import fsspec
 from filelock import FileLock
 
-from currentcast.errors import CurrentcastError, StoreError
-from currentcast.files import put_object, redact, sync, write_atomically
+from currentcast.core.errors import CurrentcastError, StoreError
+from currentcast.core.files import put_object, redact, sync, write_atomically
 
 ROOT = "manifest.json"
 # A dead server should fail a run in seconds, so that its retries, not the client's, take over.

@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData
+from currentcast.core.timesteps import DAY, HOUR
 from currentcast.radar.flags import FAIL
 from currentcast.store.hours import newest_hour
 from currentcast.store.manifest import Snapshot
 from currentcast.store.partitions import read_partition
 from currentcast.store.series import day, join, read_pieces
-from currentcast.timesteps import DAY, HOUR
 
 LONGEST_RUN = np.timedelta64(16, "D")
 _GOOD_VECTORS = ("time", "u", "v", "flag")

@@ -13,8 +13,8 @@ from functools import lru_cache
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from currentcast.errors import StoreError
-from currentcast.files import redact
+from currentcast.core.errors import StoreError
+from currentcast.core.files import redact
 from currentcast.store.backend import ROOT, Backend
 
 FORMAT_VERSION = 1

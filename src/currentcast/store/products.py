@@ -4,8 +4,8 @@ from pathlib import Path
 
 import xarray as xr
 
-from currentcast.errors import InputError
-from currentcast.files import redact
+from currentcast.core.errors import InputError
+from currentcast.core.files import redact
 from currentcast.radar.flags import FAIL
 from currentcast.store.alerts import alert_table
 from currentcast.store.manifest import Snapshot, Store

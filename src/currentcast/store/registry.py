@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 
 if TYPE_CHECKING:

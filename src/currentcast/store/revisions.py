@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from currentcast.errors import StoreError
+from currentcast.core.errors import StoreError
 from currentcast.store.manifest import Entry, Snapshot, Transaction
 
 KEPT = "kept"  # a product whose entries are copies of others', so housekeeping spares their data

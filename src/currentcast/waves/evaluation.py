@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from currentcast.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData
 from currentcast.waves.layout import matching
 from currentcast.waves.model import METHODS, orca_installed
-from currentcast.waves.orca_inputs import Recipe
+from currentcast.waves.orca.inputs import Recipe
 from currentcast.waves.records import Records, Trial, before
 from currentcast.waves.scoring import Tally
 from currentcast.waves.training import split_time, train
@@ -41,7 +41,7 @@ def run_trial(
     for method in trained.methods:
         estimate = trained.predict(method, buoys, rows, points)
         tally.add(method, estimate, truth)
-        if method == trained.summary["method"]:
+        if method == trained.summary.method:
             tally.add("published", estimate, truth)
 
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from currentcast.core.timesteps import HOUR
 from currentcast.forecast.hours import spread_evenly
-from currentcast.timesteps import HOUR
 from currentcast.waves.baselines import anomalies
 from currentcast.waves.gaps import fit_gaussian
 from currentcast.waves.layout import Floats, Index, Layout, Mask

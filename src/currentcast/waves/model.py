@@ -4,20 +4,22 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from currentcast.errors import InputError
+from currentcast.core.errors import InputError
+from currentcast.records.models import WaveSummary
+from currentcast.records.waves import with_source
 from currentcast.waves.baselines import inverse_distance, nearest_buoy
 from currentcast.waves.layout import Floats, Index, Layout
 from currentcast.waves.linear import Linear
 from currentcast.waves.records import reported
 
 if TYPE_CHECKING:
-    from currentcast.waves.orca import Orca
+    from currentcast.waves.orca.correction import Orca
 
 BY_DISTANCE = {"nearest": nearest_buoy, "inverse-distance": inverse_distance}
 METHODS = ("nearest", "inverse-distance", "ridge", "kriging", "orca")
@@ -30,11 +32,11 @@ def orca_installed() -> bool:
 
 @dataclass
 class WaveModel:
-    """`summary` is JSON: `method`, `validation`, `start`, `end`, `model_only`, `orca`, ..."""
+    """Every method's weights, and a summary that names the one to publish."""
 
     layout: Layout
     linear: dict[str, Linear]
-    summary: dict[str, Any]
+    summary: WaveSummary
     orca_weights: bytes | None = None  # a safetensors file
 
     @property
@@ -46,7 +48,7 @@ class WaveModel:
     def orca(self) -> Orca:
         if not orca_installed():
             raise InputError(f"Orca cannot run: {NO_TORCH}")
-        from currentcast.waves.orca import Orca
+        from currentcast.waves.orca.correction import Orca
 
         return Orca.load(self.orca_weights or b"", self.layout)
 
@@ -71,7 +73,7 @@ class WaveModel:
         self, buoys: xr.Dataset, times: ArrayLike | None = None, method: str | None = None
     ) -> xr.Dataset:
         """`hs (time, point)` for each of the times (default: all) at which some buoy reports."""
-        method = method or self.summary["method"]
+        method = method or self.summary.method
         if method not in self.methods:
             raise InputError(f"no method '{method}'; this model has {', '.join(self.methods)}")
         buoys = self.aligned(buoys)
@@ -84,10 +86,10 @@ class WaveModel:
             "buoy_hs": (("time", "buoy"), buoys["hs"].values[rows], metres),
             "method": ("time", np.full(rows.size, METHODS.index(method), np.int8), codes),
         }
-        model_only = self.summary["model_only"]
-        attrs = {"method": method, "model_only": int(model_only)}
-        attrs["source"] = "wave model output only" if model_only else "buoy measurements"
-        return xr.Dataset(variables, self._coords() | {"time": stamps[rows]}, attrs)
+        estimate = xr.Dataset(
+            variables, self._coords() | {"time": stamps[rows]}, {"method": method}
+        )
+        return with_source(estimate, model_only=self.summary.model_only)
 
     def _coords(self) -> dict[str, xr.Variable]:
         points, buoys = self.layout.points, self.layout.buoys
@@ -104,7 +106,9 @@ class WaveModel:
         variables: dict[str, xr.Variable] = {}
         for name, linear in self.linear.items():
             variables |= linear.to_variables(name)
-        return xr.Dataset(variables, self._coords(), {"summary": json.dumps(self.summary)})
+        return xr.Dataset(
+            variables, self._coords(), {"summary": json.dumps(self.summary.to_json())}
+        )
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, orca_weights: bytes | None = None) -> Self:
@@ -117,4 +121,9 @@ class WaveModel:
             for name in METHODS
             if f"{name}_weights" in dataset
         }
-        return cls(Layout(buoys, dataset), linear, json.loads(dataset.summary), orca_weights)
+        return cls(
+            Layout(buoys, dataset),
+            linear,
+            WaveSummary.model_validate_json(dataset.summary),
+            orca_weights,
+        )

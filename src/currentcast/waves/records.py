@@ -11,9 +11,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.core.timesteps import HOUR, nearest_hour
 from currentcast.forecast.hours import spread_evenly
-from currentcast.timesteps import HOUR, nearest_hour
 from currentcast.waves.layout import Floats, Index, Layout, Mask, positions, spread_out
 
 FEATURES = {

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from currentcast.core.settings import Globs
 from currentcast.formats.options import ReadOptions
-from currentcast.section import Globs
 
 GPT2 = "openai-community/gpt2"
 

@@ -1,23 +1,24 @@
 """Fit every method, and choose the one to publish on data that they were not fitted to."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from currentcast.errors import InputError, NotEnoughData
+from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.hours import spread_evenly
+from currentcast.records.models import OrcaSummary, WaveSummary
 from currentcast.waves.baselines import PENALTIES, RidgeMoments
 from currentcast.waves.kriging import Kriging
 from currentcast.waves.layout import matching
 from currentcast.waves.model import BY_DISTANCE, NO_TORCH, WaveModel, orca_installed
-from currentcast.waves.orca_inputs import Checkpoint, Recipe, window_starts
+from currentcast.waves.orca.inputs import Checkpoint, Recipe, window_starts
 from currentcast.waves.records import Records, Trial, before, reported
 from currentcast.waves.scoring import Tally
 
 if TYPE_CHECKING:
-    from currentcast.waves.orca import Orca
+    from currentcast.waves.orca.correction import Orca
 
 VALIDATION_SHARE = 0.2
 VALIDATION_ROWS = 3000
@@ -112,13 +113,13 @@ class Validation:
 
     def orca(
         self, recipe: Recipe, checkpoint: Checkpoint, say: Callable[[str], None]
-    ) -> tuple[Orca | None, dict[str, Any]]:
+    ) -> tuple[Orca | None, OrcaSummary]:
         """The trained network and its summary, or why there is none."""
         if not recipe.steps:
-            return None, {"skipped": "steps = 0"}
+            return None, OrcaSummary(skipped="steps = 0")
         if not orca_installed():
-            return None, {"skipped": NO_TORCH}
-        from currentcast.waves.orca_training import train_orca
+            return None, OrcaSummary(skipped=NO_TORCH)
+        from currentcast.waves.orca.training import train_orca
 
         try:
             orca, unseen, summary = train_orca(
@@ -128,9 +129,9 @@ class Validation:
             # A hub that is out of reach must not stop the baselines; a wrong name should.
             if isinstance(error, InputError) and recipe.language_model != Recipe.language_model:
                 raise
-            return None, {"skipped": str(error)}
+            return None, OrcaSummary(skipped=str(error))
         trials = self.records.trials() if self.records.model_only else [unseen] if unseen else []
-        return orca, summary | {"validation": self.scores(trials, orca)[0]}
+        return orca, summary.model_copy(update={"validation": self.scores(trials, orca)[0]})
 
 
 def _moments(records: Records) -> RidgeMoments | None:
@@ -153,12 +154,12 @@ def train(
     try:
         judge = Validation(records, split)
     except NotEnoughData:
-        orca: dict[str, Any] = {"skipped": "the record is too short to validate on"}
+        orca = OrcaSummary(skipped="the record is too short to validate on")
     else:
         validation, penalty = judge.scores(judge.records.trials())
         network, orca = judge.orca(recipe, checkpoint or Checkpoint(), say)
     baseline = min(validation, key=lambda name: validation[name], default="kriging")
-    rivals = orca.get("validation", {})
+    rivals = orca.validation
     wins = rivals and rivals["orca"] < (1 - ORCA_MARGIN) * rivals.get(baseline, 0)
 
     kriging = fit_kriging(records)
@@ -169,19 +170,19 @@ def train(
     last = (
         stamps[-1] if records.model is None else max(stamps[-1], records.model["time"].values[-1])
     )
-    summary = {
-        "method": "orca" if wins else baseline,
-        "baseline": baseline,
-        "validation": validation,
-        "orca": orca,
-        "start": str(stamps[0].astype("M8[h]")),
-        "split": str(split.astype("M8[h]")),
-        "end": str(last.astype("M8[h]")),
-        "model_only": records.model_only,
-        "buoys": records.buoys["station"].values.tolist(),
-        "points": len(records.layout.distance_km),
-        "kriging": kriging.shape._asdict(),
-        "ridge_penalty": penalty,
-    }
+    summary = WaveSummary(
+        method="orca" if wins else baseline,
+        baseline=baseline,
+        validation=validation,
+        orca=orca,
+        start=stamps[0].astype("M8[h]"),
+        split=split.astype("M8[h]"),
+        end=last.astype("M8[h]"),
+        model_only=records.model_only,
+        buoys=records.buoys["station"].values.tolist(),
+        points=len(records.layout.distance_km),
+        kriging=kriging.shape._asdict(),
+        ridge_penalty=penalty,
+    )
     weights = network.save(records.layout) if network else None
     return WaveModel(records.layout, linear, summary, weights)

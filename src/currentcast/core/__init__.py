@@ -1,0 +1,1 @@
+"""What every layer shares: time steps, errors, array aliases, progress and Dask."""

@@ -1,0 +1,1 @@
+"""What is fitted on held-out time: the blend and `radius90`."""

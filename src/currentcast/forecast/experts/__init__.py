@@ -1,0 +1,1 @@
+"""The separate forecasts that `hybrid` blends."""

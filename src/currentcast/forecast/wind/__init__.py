@@ -1,0 +1,1 @@
+"""The wind, and the currents that it drives."""

@@ -1,0 +1,1 @@
+"""Writing products to files."""

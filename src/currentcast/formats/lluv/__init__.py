@@ -1,0 +1,1 @@
+"""CODAR's LLUV text files."""

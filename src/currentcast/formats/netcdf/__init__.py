@@ -1,0 +1,1 @@
+"""Currents, wind and radials from NetCDF."""

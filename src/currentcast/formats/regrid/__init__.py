@@ -1,0 +1,1 @@
+"""Moving and turning vectors between grids."""

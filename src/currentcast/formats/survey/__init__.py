@@ -1,0 +1,1 @@
+"""Drafting a region.toml from a user's files."""

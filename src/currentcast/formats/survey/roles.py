@@ -1,0 +1,88 @@
+"""Which part a file would play in a region."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from currentcast.core.errors import InputError
+from currentcast.formats.fields import WHOLE
+from currentcast.formats.inspection import describe
+from currentcast.formats.netcdf import roms
+from currentcast.formats.netcdf.dataset import named, open_netcdf
+from currentcast.formats.options import ReadOptions
+from currentcast.formats.reading import read_grid
+from currentcast.formats.recognition import recognised
+from currentcast.formats.sources import opened
+from currentcast.formats.tables.delimited import parse_table
+from currentcast.radar.radials import Radials
+
+# Stand-ins for what only the user knows: enough to tell the role of a file that needs them.
+_GUESSES = ReadOptions(
+    time_origin=datetime(2000, 1, 1), day_first=True, time_zone="UTC", position=(0, 0)
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`role` is a kind of data, maybe "with wind", or a grid, "land", "stations" or "unusable"."""
+
+    path: str
+    role: str
+    facts: dict[str, Any] = field(default_factory=dict)  # as `inspect` gives them
+    note: str = ""  # why it is unusable, or the setting that it needs
+
+
+def find_role(path: str) -> Finding:
+    """Read a file as data, or failing that as something else that a region's settings name."""
+    try:
+        facts = describe(path)
+    except InputError as error:
+        return _with_guesses(path, str(error)) or Finding(path, _companion(path), note=str(error))
+    with opened(path) as source:
+        role = "buoys with wind" if source.format == "ndbc" else facts["kind"]
+    if role == "waves":
+        role = "buoys" if facts["points"] == 1 else "wave model"
+        role += " with wind" if facts["max_speed"] else ""
+    return Finding(path, role, facts)
+
+
+def _with_guesses(path: str, cause: str) -> Finding | None:
+    """The role of a file that lacks only a setting, or its other component."""
+    for unit in (None, "mm/s"):
+        options = _GUESSES.model_copy(update={"speed_unit": unit})
+        with suppress(InputError), recognised(path, options) as content:
+            if isinstance(content, str):
+                return Finding(path, "buoys", note=cause)
+            for one in () if isinstance(content, Radials) else content:
+                one.read(slice(0, 1), one.everywhere)
+                return Finding(path, one.kind, note=cause if one.part == WHOLE else "")
+    return None
+
+
+def _companion(path: str) -> str:
+    """The role of a file that holds no data of its own, or that needs such a file beside it."""
+    with suppress(InputError):
+        with opened(path) as source:
+            if re.match(rb'(?s)\W*\{.*"(Feature|(Multi)?Polygon)', source.head):
+                return "land"
+            if source.format == "netcdf":
+                with open_netcdf(source) as dataset:
+                    if "lat_rho" not in dataset.variables and roms.components(dataset):
+                        return "model"
+                    if named(dataset, ".*time.*"):
+                        return "unusable"
+                    if "lat_rho" in dataset.variables:
+                        return "model grid"
+            # HFR_Progs' masks look like its grids, but for their first line.
+            elif source.format != "table" or b"mask" in source.head[:40]:
+                return "unusable"
+            elif re.search(rb"(?i)lat.*lon|lon.*lat", source.head):
+                columns = set(parse_table(source, _GUESSES))
+                if not columns <= {"lat", "lon", "station", "depth", "flag"}:
+                    return "unusable"
+                return "stations" if "station" in columns else "grid"
+        read_grid(path)
+        return "grid"
+    return "unusable"

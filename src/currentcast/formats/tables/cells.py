@@ -1,0 +1,143 @@
+"""Find the header of delimited text, and cut its rows into cells."""
+
+import csv
+import io
+import re
+import warnings
+
+import pandas as pd
+
+from currentcast.core.errors import InputError
+from currentcast.formats.options import ReadOptions
+from currentcast.formats.tables.columns import Heading, interpret
+
+TEXT_COLUMNS = ("time", "date", "reference_time", "station")
+_HEADER_WITHIN_LINES = 200
+# A spreadsheet's last rows.
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|min|max)\b")
+
+
+def _header(lines: list[str], options: ReadOptions) -> tuple[int, str, list[Heading]]:
+    """The line and separator that give the most known headings, so that a title is passed over."""
+    best: tuple[int, int, str, list[Heading]] = (1, 0, "", [])
+    own = dict(zip(options.variables or (), "uv", strict=False))
+    for number, line in enumerate(lines):
+        if best[3] and re.match(r"\W*\d", line):
+            break
+        for separator in (mark for mark in ",;\t| " if mark in line and len(line) < 10_000):
+            headings = [interpret(cell) for cell in _split(line, separator)]
+            headings = [one._replace(name=own.get(one.text, one.name)) for one in headings]
+            known = len({heading.name for heading in headings} - {None})
+            prose = separator == " " and known * 2 <= len(headings) and known < 4
+            if known >= max(best[0] + (number == best[1]), 2) and not prose:
+                best = (known, number, separator, headings)
+    if not best[3]:
+        raise InputError(
+            "not LLUV, WERA, NetCDF or GRIB, nor a table with a header such as time,lat,lon,u,v"
+        )
+    return best[1:]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":  # a bracketed unit stays with its name
+        return re.findall(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?', line.lstrip("#% "))
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def split_cells(text: str, options: ReadOptions) -> tuple[pd.DataFrame, dict[str, Heading]]:
+    """The known columns, indexed by line number, without blank rows, notes or repeated headers."""
+    lines = text[: 2**20].split("\n")[: _HEADER_WITHIN_LINES + 1]
+    row, separator, headings = _header(lines[:_HEADER_WITHIN_LINES], options)
+    header = lines[row].strip()
+    below = _split(lines[row + 1], separator) if row + 1 < len(lines) else []
+    if _are_units(below, headings):
+        row += 1
+        headings = [
+            heading._replace(unit=heading.unit or unit.strip(" ()[]#-"))
+            for heading, unit in zip(headings, below, strict=True)
+        ]
+    body = text[sum(len(line) + 1 for line in lines[: row + 1]) :]
+    # Blanked, not removed, so that the line numbers in messages stay true.
+    body = re.sub(rf"\n(?:[#%].*|\ufeff?{re.escape(header)}\s*?(?=\n|$))", "\n", "\n" + body)[1:]
+    last = _split(body[body.rfind("\n") + 1 :][:10_000], separator)
+    if last and re.search(r"\d", last[0][:2]) and any(one.name for one in headings[len(last) :]):
+        raise InputError("the last row is cut short")
+    if separator == " " and any(heading.name == "time" for heading in headings):
+        joint = r"(\d+[-/.]\d+[-/.]\d+) (\d+:\d\S*)"
+        dated = any(heading.name == "date" for heading in headings)
+        body = body if dated else re.sub(joint, r'"\1 \2"', body)
+    known = _by_name(headings)
+    cells = _read(body, separator, len(headings), known)
+    cells.index += row + 2
+    if cells[len(headings)].notna().any():
+        refuse(cells[len(headings)].notna(), cells[len(headings)], "is past the last column")
+    present = cells.notna()
+    notes = (present.sum(axis=1) == 1) & present[0]
+    notes[notes] = ~cells[0][notes].astype(str).str.match(r"\s*[+-]?\d")
+    if cells[0].dtype.kind == "O" and known.get("station") != 0:
+        notes |= cells[0].isin([one for one in cells[0].unique() if _SUMMARY.match(str(one))])
+    cells = cells[present.any(axis=1) & ~notes][list(known.values())].set_axis(list(known), axis=1)
+    if cells.empty:
+        raise InputError("a table with no rows")
+    cells.attrs["header"] = header[:200]
+    return cells, {name: headings[index] for name, index in known.items()}
+
+
+def _are_units(cells: list[str], headings: list[Heading]) -> bool:
+    """Whether a row holds the columns' units, as ERDDAP's second row does."""
+    words = [cell for cell in cells if cell.strip()]
+    return (
+        len(cells) == len(headings)
+        and len(words) > 1
+        and not any(re.match(r"\W*\d\S", cell) or interpret(cell).name == "lat" for cell in words)
+        and any(re.search(r"(?i)deg|°|utc|m\W?s|knot|^\W*c?m\W*$", cell) for cell in words)
+    )
+
+
+def _by_name(headings: list[Heading]) -> dict[str, int]:
+    """Each name's column. Of one quantity in two units or zones, the first or the one in UTC."""
+    known: dict[str, int] = {}
+    for index, heading in enumerate(headings):
+        if not heading.name:
+            continue
+        first = headings[known.setdefault(heading.name, index)]
+        if first is heading or heading.name in ("flag", "station"):
+            continue
+        if first.unit == heading.unit:
+            raise InputError(f"both '{first.text}' and '{heading.text}' could be {heading.name}")
+        if re.fullmatch("(?i)utc|gmt|z", heading.unit):
+            known[heading.name] = index
+    return known
+
+
+def _read(body: str, separator: str, width: int, known: dict[str, int]) -> pd.DataFrame:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # mixed columns are dealt with later
+            return pd.read_csv(
+                # A first row of full width keeps pandas from taking extra cells for an index.
+                io.BytesIO(
+                    (f'""{separator}' * width + '""\n' + _trimmed(body, separator)).encode()
+                ),
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width + 1),
+                dtype={index: object for name, index in known.items() if name in TEXT_COLUMNS},
+                skipinitialspace=True,
+                skip_blank_lines=False,
+            )[1:].reset_index(drop=True)
+    except (ValueError, OverflowError) as error:
+        cause = "more cells than the header" if "fields" in str(error) else "an unclosed quote"
+        raise InputError(f"a row has {cause}; do numbers hold the separator?") from None
+
+
+def _trimmed(body: str, separator: str) -> str:
+    """Without the empty cells that a spreadsheet leaves at the ends of rows."""
+    if separator * 2 + "\n" not in body:
+        return body
+    return "\n".join(line.rstrip(separator) for line in body.split("\n"))
+
+
+def refuse(wrong: pd.Series, cells: pd.Series, cause: str) -> None:
+    """Name the first line that is wrong, if any."""
+    if wrong.any():
+        line = wrong.idxmax()
+        raise InputError(f"line {line}: '{str(cells[line])[:40]}' {cause}")

@@ -1,0 +1,1 @@
+"""Wave height from buoys and wave models."""

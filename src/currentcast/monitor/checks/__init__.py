@@ -1,0 +1,1 @@
+"""Checks of inputs, radar sites and the model."""

@@ -1,0 +1,1 @@
+"""Detecting a lasting loss of forecast skill."""

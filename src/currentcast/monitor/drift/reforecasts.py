@@ -1,0 +1,63 @@
+"""Past days forecast again, by the model and by rivals that each assume something is wrong."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from currentcast.core.timesteps import HORIZON_HOURS, HOUR
+from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.issuing import issue
+from currentcast.forecast.model import Model
+
+Field = NDArray[np.complex64]  # (issue, lead, cell), from lead 1
+EVERY_HOURS = 6
+WIND_LEADS = 30  # the signs look no further into the forecasts with another wind
+SAMPLED_CELLS = 200  # so that the cost does not grow with the region
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """Forecasts from the same issue times, and what was then measured."""
+
+    issues: NDArray[np.datetime64]
+    measured: Field
+    hybrid: Field
+    radius90: NDArray[np.float32]
+    persistence: Field
+    windless: Field  # the hybrid without wind
+    swapped: Field  # the hybrid with the wind's components exchanged
+
+
+def forecast_rivals(
+    days: NDArray[np.datetime64],
+    model: Model,
+    totals: xr.Dataset,
+    wind: xr.Dataset | None,
+    **known: Any,
+) -> Rivals:
+    """Every six-hourly forecast that reaches into the days. `known` goes to `issue`."""
+    issues = np.arange(days[0] - HORIZON_HOURS * HOUR, days[-1] + 23 * HOUR, EVERY_HOURS * HOUR)
+    places = spread_evenly(np.arange(len(model.known)), SAMPLED_CELLS)
+    totals, model = totals.isel(cell=model.known[places]), model.at_cells(places)
+
+    def vectors(dataset: xr.Dataset) -> np.ndarray:
+        return dataset["u"].values + 1j * dataset["v"].values
+
+    def forecast(times: np.ndarray, wind: xr.Dataset | None, *methods: str) -> list[np.ndarray]:
+        """Each method's vectors, then the hybrid's radius90."""
+        issued = issue(model, totals, times, wind=wind, methods=methods, **known)
+        return [*vectors(issued), issued["radius90"].values]
+
+    hybrid, persistence, radius = forecast(issues, wind, "hybrid", "persistence")
+    windless, swapped = hybrid.copy(), hybrid.copy()
+    if wind is not None and model.summary.wind:
+        near = issues + WIND_LEADS * HOUR >= days[0]
+        windless[near] = forecast(issues[near], None, "hybrid")[0]
+        swapped[near] = forecast(issues[near], wind.rename(u="v", v="u"), "hybrid")[0]
+    valid = (issues[:, None] + np.arange(1, HORIZON_HOURS + 1) * HOUR).astype("M8[ns]")
+    rows = totals.indexes["time"].get_indexer(valid.ravel()).reshape(valid.shape)
+    measured = np.where(rows[..., None] < 0, np.nan, vectors(totals)[rows])
+    return Rivals(issues, measured, hybrid, radius, persistence, windless, swapped)
