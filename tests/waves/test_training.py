@@ -75,7 +75,7 @@ def test_a_model_survives_the_round_trip(model, sea):
 def test_a_withheld_buoy_and_the_test_period_reach_no_training(sea, monkeypatch):
     seen = []
 
-    def spy(records, recipe, say):
+    def spy(records, recipe):
         seen.append(records)
         return train(records, recipe)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+lazy from utide import ut_constants
+lazy from utide.harmonics import FUV, linearized_freqs
 
 from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.regression import (
@@ -71,9 +73,6 @@ class Tides:
 
 def resolvable(first_hour: int, last_hour: int, lat: float, rayleigh: float = 1.0) -> Constituents:
     """The constituents that UTide's decision tree separates in a record of this length."""
-    from utide import ut_constants
-    from utide.harmonics import FUV, linearized_freqs
-
     table = ut_constants.const
     span = max(last_hour - first_hour, 1)
     chosen = np.flatnonzero(table.df >= rayleigh / span)

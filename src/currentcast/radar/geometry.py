@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from pyproj import Geod
+lazy from scipy.spatial import KDTree
 
 KM_PER_DEGREE = 111.195
 
@@ -27,8 +29,6 @@ def azimuths(
     site_lat: float, site_lon: float, lat: NDArray, lon: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Bearing from a site to each point, heading from there back to the site, and range in km."""
-    from pyproj import Geod
-
     ones = np.ones(len(lat))
     out, back, metres = Geod(ellps="WGS84").inv(site_lon * ones, site_lat * ones, lon, lat)
     return np.mod(out, 360), np.mod(back, 360), np.divide(metres, 1000)
@@ -42,8 +42,6 @@ def position_keys(lat: NDArray, lon: NDArray, decimals: int) -> NDArray[np.int64
 
 def spacing_km(lat: NDArray, lon: NDArray) -> float:
     """The usual distance from a point to its nearest neighbour; infinite for a single point."""
-    from scipy.spatial import KDTree
-
     points = cartesian_km(lat, lon)
     sample = points[:: max(1, len(points) // 2000)]
     return float(np.median(KDTree(points).query(sample, k=2)[0][:, 1]))

@@ -1,20 +1,16 @@
 """One site's radials of one time, and the form in which many of them are stored."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import xarray as xr
 
 from currentcast.core.timesteps import nearest_hour
 from currentcast.radar.flags import CF_ATTRIBUTES, NOT_EVALUATED, overall
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 TESTS = (
     "syntax",
@@ -104,8 +100,6 @@ def joined(files: Sequence[Radials], column: str) -> NDArray[Any]:
 
 def to_dataset(files: list[Radials]) -> xr.Dataset:
     """Join files into a contiguous ragged array; their headers are JSON in attrs["files"]."""
-    import xarray as xr
-
     variables: dict[str, Any] = {
         name: ("row", joined(files, name), attrs) for name, (_, attrs) in _COLUMNS.items()
     }

@@ -3,6 +3,7 @@
 import numpy as np
 from minisom import MiniSom
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.sparse import csc_array
 
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.som.subspace import leading_eofs
@@ -111,8 +112,6 @@ class BatchSom(MiniSom):
         self, samples: NDArray, seen: NDArray | None, winners: NDArray, sigma: float
     ) -> NDArray:
         """Every unit's neighbourhood-weighted mean of the samples."""
-        from scipy.sparse import csc_array
-
         sheet = np.indices(self._weights.shape[:2]).reshape(2, -1)
         apart = ((sheet[:, :, None] - sheet[:, None]) ** 2).sum(axis=0)
         pull = np.exp(-np.minimum(apart / (2 * sigma**2), 40)).astype(np.float32)

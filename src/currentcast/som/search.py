@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import dask
 
 from currentcast.som.fitting import fit_som, squared_distances
 
@@ -24,8 +25,6 @@ def lookup_error(currents: NDArray, wind: NDArray, shape: tuple[int, int], seed:
 
 def search_shape(currents: NDArray, wind: NDArray, seed: int = 0) -> tuple[int, int]:
     """The shape from 2×2 to 16×12 with the least `lookup_error`, on the ambient Dask scheduler."""
-    import dask
-
     # A map and its transpose are one map, and a unit needs a few samples of its own.
     most_units = max(len(currents) // 8, 4)
     shapes = [

@@ -1,6 +1,6 @@
 """Score every method on buoys and hours that it has never seen."""
 
-from collections.abc import Callable
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -14,26 +14,21 @@ from currentcast.waves.records import Records, Trial, before
 from currentcast.waves.scoring import Tally
 from currentcast.waves.training import split_time, train
 
+_log = logging.getLogger("currentcast")
+
 
 def run_trial(
-    records: Records,
-    trial: Trial,
-    train_end: np.datetime64,
-    recipe: Recipe,
-    tally: Tally,
-    say: Callable[[str], None] = lambda message: None,
+    records: Records, trial: Trial, train_end: np.datetime64, recipe: Recipe, tally: Tally
 ) -> None:
     """Train as if the hidden buoys' files were absent, and tally the errors from `train_end` on."""
     rows = trial.scored(records.hs, np.flatnonzero(records.times >= train_end))
     if not rows.size:
         return
     names = ", ".join(records.buoys["station"].values[trial.hidden])
-    say(f"withholding {names}" if names else "scoring on the wave model's other points")
+    _log.info(f"withholding {names}" if names else "scoring on the wave model's other points")
     buoys = records.buoys.isel(point=~trial.hidden)
     model = None if records.model is None else before(records.model, train_end)
-    trained = train(
-        Records(before(buoys, train_end), model, records.layout.points), recipe, say=say
-    )
+    trained = train(Records(before(buoys, train_end), model, records.layout.points), recipe)
     buoys = trained.aligned(buoys)
     rows = rows[np.isfinite(buoys["hs"].values[rows]).any(axis=1)]
     points = matching(records.layout.points.isel(point=trial.points), trained.layout.points)
@@ -46,12 +41,7 @@ def run_trial(
 
 
 def evaluate(
-    records: Records,
-    recipe: Recipe,
-    *,
-    train_end: np.datetime64 | None = None,
-    groups: int = 3,
-    say: Callable[[str], None] = lambda message: None,
+    records: Records, recipe: Recipe, *, train_end: np.datetime64 | None = None, groups: int = 3
 ) -> pd.DataFrame:
     """MAE, MSE and RMSE by test and method, from `train_end` on (default: the last fifth).
 
@@ -71,7 +61,7 @@ def evaluate(
     for test, (trials, used) in tests.items():
         tally = Tally()
         for trial in trials:
-            run_trial(records, trial, train_end, used, tally, say)
+            run_trial(records, trial, train_end, used, tally)
         scores = tally.scores()
         table += [
             {"test": test, "method": method} | scores[method]

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 from pyproj import Geod
+lazy from scipy.cluster.vq import kmeans2, vq
 
 from currentcast.radar.geometry import wrapped
 
@@ -61,8 +62,6 @@ class Layout:
 
 def spread_out(points: xr.Dataset, count: int) -> Index:
     """Points that cover the area evenly, each near the centre of its own share of it."""
-    from scipy.cluster.vq import kmeans2, vq
-
     first = points.isel(point=[0])
     distance, bearing = (values[0] for values in paths(first, points))
     plane = np.column_stack([distance * np.sin(bearing), distance * np.cos(bearing)])

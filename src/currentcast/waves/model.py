@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -17,9 +17,7 @@ from currentcast.waves.baselines import inverse_distance, nearest_buoy
 from currentcast.waves.layout import Floats, Index, Layout
 from currentcast.waves.linear import Linear
 from currentcast.waves.records import reported
-
-if TYPE_CHECKING:
-    from currentcast.waves.orca.correction import Orca
+lazy from currentcast.waves.orca.correction import Orca
 
 BY_DISTANCE = {"nearest": nearest_buoy, "inverse-distance": inverse_distance}
 METHODS = ("nearest", "inverse-distance", "ridge", "kriging", "orca")
@@ -48,8 +46,6 @@ class WaveModel:
     def orca(self) -> Orca:
         if not orca_installed():
             raise InputError(f"Orca cannot run: {NO_TORCH}")
-        from currentcast.waves.orca.correction import Orca
-
         return Orca.load(self.orca_weights or b"", self.layout)
 
     def aligned(self, buoys: xr.Dataset) -> xr.Dataset:

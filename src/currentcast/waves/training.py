@@ -1,8 +1,5 @@
 """Fit every method, and choose the one to publish on data that they were not fitted to."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 
@@ -16,9 +13,8 @@ from currentcast.waves.model import BY_DISTANCE, NO_TORCH, WaveModel, orca_insta
 from currentcast.waves.orca.inputs import Checkpoint, Recipe, window_starts
 from currentcast.waves.records import Records, Trial, before, reported
 from currentcast.waves.scoring import Tally
-
-if TYPE_CHECKING:
-    from currentcast.waves.orca.correction import Orca
+lazy from currentcast.waves.orca.correction import Orca
+lazy from currentcast.waves.orca.training import train_orca
 
 VALIDATION_SHARE = 0.2
 VALIDATION_ROWS = 3000
@@ -111,19 +107,15 @@ class Validation:
         best = min(penalties, key=lambda penalty: penalties[penalty])
         return scores | {"ridge": penalties[best]}, float(best)
 
-    def orca(
-        self, recipe: Recipe, checkpoint: Checkpoint, say: Callable[[str], None]
-    ) -> tuple[Orca | None, OrcaSummary]:
+    def orca(self, recipe: Recipe, checkpoint: Checkpoint) -> tuple[Orca | None, OrcaSummary]:
         """The trained network and its summary, or why there is none."""
         if not recipe.steps:
             return None, OrcaSummary(skipped="steps = 0")
         if not orca_installed():
             return None, OrcaSummary(skipped=NO_TORCH)
-        from currentcast.waves.orca.training import train_orca
-
         try:
             orca, unseen, summary = train_orca(
-                self.records, self.kriging, self.later, recipe, checkpoint, say
+                self.records, self.kriging, self.later, recipe, checkpoint
             )
         except (NotEnoughData, InputError) as error:
             # A hub that is out of reach must not stop the baselines; a wrong name should.
@@ -140,13 +132,7 @@ def _moments(records: Records) -> RidgeMoments | None:
     )
 
 
-def train(
-    records: Records,
-    recipe: Recipe,
-    *,
-    checkpoint: Checkpoint | None = None,
-    say: Callable[[str], None] = lambda message: None,
-) -> WaveModel:
+def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = None) -> WaveModel:
     """Train on all of `records`: the caller has cut off whatever lies after the training period."""
     split = split_time(records)
     validation: Scores = {}
@@ -157,7 +143,7 @@ def train(
         orca = OrcaSummary(skipped="the record is too short to validate on")
     else:
         validation, penalty = judge.scores(judge.records.trials())
-        network, orca = judge.orca(recipe, checkpoint or Checkpoint(), say)
+        network, orca = judge.orca(recipe, checkpoint or Checkpoint())
     baseline = min(validation, key=lambda name: validation[name], default="kriging")
     rivals = orca.validation
     wins = rivals and rivals["orca"] < (1 - ORCA_MARGIN) * rivals.get(baseline, 0)

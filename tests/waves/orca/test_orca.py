@@ -88,7 +88,7 @@ def test_the_loss_falls_on_pretrained_weights_which_stay_frozen(pretrained, monk
 
 def test_only_the_trained_weights_are_kept_and_they_give_the_same_estimate(model, sea, judge, tiny):
     assert not [name for name in safetensors.torch.load(model.orca_weights) if "wte" in name]
-    orca, _ = judge.orca(tiny, Checkpoint(), print)
+    orca, _ = judge.orca(tiny, Checkpoint())
     rows = np.arange(700, 720)
     kriged = model.predict("kriging", sea.buoys, rows)
     again = WaveModel.from_dataset(model.to_dataset(), model.orca_weights)
@@ -125,36 +125,36 @@ def test_a_large_network_gives_up_features_but_never_the_height(judge, monkeypat
     assert features(1) == ["hs"]
 
 
-def test_a_killed_run_resumes_to_the_same_weights(judge, tiny, monkeypatch):
+def test_a_killed_run_resumes_to_the_same_weights(judge, tiny, monkeypatch, caplog):
     monkeypatch.setattr(orca_training, "CHECK_EVERY", 2)
-    states, told = [], []
-    unbroken, _ = judge.orca(tiny, Checkpoint(save=states.append), print)
-    resumed, _ = judge.orca(tiny, Checkpoint(lambda: states[0], states.append), told.append)
-    assert told[1] == "Orca: resuming at step 2"
+    caplog.set_level("INFO", "currentcast")
+    states = []
+    unbroken, _ = judge.orca(tiny, Checkpoint(save=states.append))
+    resumed, _ = judge.orca(tiny, Checkpoint(lambda: states[0], states.append))
+    assert "Orca: resuming at step 2" in caplog.messages
     torch.testing.assert_close(*(safetensors.torch.load(state) for state in states[1:]))
     torch.testing.assert_close(resumed.network.trained(), unbroken.network.trained())
-    judge.orca(replace(tiny, steps=1), Checkpoint(lambda: states[0]), told.append)
-    assert sum("resuming" in message for message in told) == 1
+    judge.orca(replace(tiny, steps=1), Checkpoint(lambda: states[0]))
+    assert sum("resuming" in message for message in caplog.messages) == 1
 
 
 def test_training_stops_when_the_held_out_loss_does_not_fall(judge, tiny, monkeypatch):
     monkeypatch.setattr(orca_training, "CHECK_EVERY", 1)
-    _, summary = judge.orca(replace(tiny, steps=100, learning_rate=0), Checkpoint(), print)
+    _, summary = judge.orca(replace(tiny, steps=100, learning_rate=0), Checkpoint())
     assert summary.steps_run == 1 + orca_training.PATIENCE
 
 
 def test_each_ablation_changes_what_is_learned(judge, tiny):
     changes = [{}, {"prompt": False}, {"positions": False}, {"alpha": 0}, {"pretrained": False}]
-    runs = [judge.orca(replace(tiny, steps=2, **one), Checkpoint(), print) for one in changes]
+    runs = [judge.orca(replace(tiny, steps=2, **one), Checkpoint()) for one in changes]
     assert len({summary.validation["orca"] for _, summary in runs}) == len(changes)
 
 
 @pytest.mark.parametrize(("share", "published"), [(0.9, True), (0.995, False)])
 def test_orca_is_published_when_it_clearly_wins(sea, model, tiny, monkeypatch, share, published):
     scores = dict.fromkeys(model.methods, 1.0) | {"orca": share}
-    monkeypatch.setattr(
-        training.Validation, "orca", lambda *_: (model.orca, {"validation": scores})
-    )
+    summary = model.summary.orca.model_copy(update={"validation": scores})
+    monkeypatch.setattr(training.Validation, "orca", lambda *_: (model.orca, summary))
     buoys = sea.buoys.isel(point=[0, 1])
     estimate = train(Records(buoys, sea.model), tiny).estimate(buoys.isel(time=slice(-30, None)))
     assert (estimate.attrs["method"] == "orca") == published
@@ -162,7 +162,7 @@ def test_orca_is_published_when_it_clearly_wins(sea, model, tiny, monkeypatch, s
 
 def test_an_unusable_language_model_is_named(judge, tmp_path):
     with pytest.raises(InputError, match=r"language_model .* cannot be loaded"):
-        judge.orca(Recipe(str(tmp_path)), Checkpoint(), print)
+        judge.orca(Recipe(str(tmp_path)), Checkpoint())
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = transformers.BertConfig(
         vocab_size=50257, intermediate_size=16, initializer_range=0.5, **sizes

@@ -1,6 +1,7 @@
 """Train Orca: the loss on buoys plus α times the loss on the wave model."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from hashlib import blake2b
@@ -26,6 +27,8 @@ from currentcast.waves.orca.inputs import (
     window_starts,
 )
 from currentcast.waves.records import FEATURES, Records, Trial, reported
+
+_log = logging.getLogger("currentcast")
 
 STEP_TOKENS = 240
 CHECK_TOKENS = 1500
@@ -212,19 +215,14 @@ class Run:
 
 
 def train_orca(
-    records: Records,
-    kriging: Kriging,
-    later: Index,
-    recipe: Recipe,
-    checkpoint: Checkpoint,
-    say: Callable[[str], None],
+    records: Records, kriging: Kriging, later: Index, recipe: Recipe, checkpoint: Checkpoint
 ) -> tuple[Orca, Trial | None, OrcaSummary]:
     """Learn from the rows before `later`, and stop when the loss on those no longer falls.
 
     Also returns the trial of the buoys that it never saw.
     """
     lessons = Lessons(records, kriging, later)
-    say(f"Orca: loading {recipe.language_model} (a name is downloaded once)")
+    _log.info(f"Orca: loading {recipe.language_model} (a name is downloaded once)")
     orca = Orca(recipe, lessons.scales(), records.layout)
     orca.network.check_packing()
     run = Run(orca, lessons)
@@ -234,19 +232,20 @@ def train_orca(
     if not days.size:
         raise NotEnoughData("its buoys are silent in the validation period")
     if run.resume(checkpoint.load()):
-        say(f"Orca: resuming at step {run.step}")
+        _log.info(f"Orca: resuming at step {run.step}")
     else:
         with torch.no_grad():
             starts = lessons.draw(np.random.default_rng(recipe.seed), 2 * run.batch + 1)
             states, live = orca.states(lessons.series, starts)
             orca.network.calibrate(states[live])
-        say(f"Orca: training on {orca.device}, {recipe.steps} steps at most")
+        _log.info(f"Orca: training on {orca.device}, {recipe.steps} steps at most")
     while not run.finished:
         steps = min(CHECK_EVERY, recipe.steps - run.step)
         loss = np.mean([run.advance() for _ in range(steps)])
         run.check(days)
         checkpoint.save(run.save())
-        say(f"Orca: step {run.step}/{recipe.steps}, loss {loss:.4f}, held out {run.losses[-1]:.4f}")
+        losses = f"loss {loss:.4f}, held out {run.losses[-1]:.4f}"
+        _log.info(f"Orca: step {run.step}/{recipe.steps}, {losses}")
     orca.network.load_state_dict(run.best, strict=False)
     summary = asdict(recipe) | {
         "steps_run": run.step,
