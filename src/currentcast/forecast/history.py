@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.forecast.experts.memory import MEMORY_HOURS
-from currentcast.forecast.hours import MISSING, last_seen
+from currentcast.forecast.hours import last_seen
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.regression import mean_present, power
 from currentcast.gapfill.gaussian import gaussian_weights, spacing_km, weighted_mean
@@ -37,13 +38,13 @@ class History:
         """(window, hour, column) up to the hours `ends`; NaN outside the history."""
         rows = (ends - self.first_hour)[:, None] + np.arange(1 - length, 1)
         result = series[np.clip(rows, 0, len(series) - 1)]
-        result[(rows < 0) | (rows >= len(series))] = MISSING
+        result[(rows < 0) | (rows >= len(series))] = NO_VECTOR
         return result
 
     def daily_mean(self, issues: NDArray) -> NDArray:
         """(issue, cell): the mean anomaly of the last 25 h; NaN for a cell not seen in them."""
         day = self.windows(self.anomalies, issues, 25)
-        return np.where(np.isfinite(day).any(axis=1), mean_present(day, axis=1), MISSING)
+        return np.where(np.isfinite(day).any(axis=1), mean_present(day, axis=1), NO_VECTOR)
 
     def liveliness(self, issues: NDArray, usual: NDArray) -> NDArray:
         """(issue, cell, 2): log ratios of recent `activity` to the `usual` (cell, 2)."""
@@ -68,7 +69,7 @@ def activity(anomalies: NDArray) -> NDArray:
     """
     seen = np.isfinite(anomalies)
     total, count = (_last_week(x) for x in (np.where(seen, anomalies, 0), seen.astype(np.float32)))
-    change = np.diff(anomalies, axis=0, prepend=np.complex64(MISSING))
+    change = np.diff(anomalies, axis=0, prepend=np.complex64(NO_VECTOR))
     return np.sqrt(np.stack([power(anomalies - total / (count + 24)), power(change)], axis=-1))
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.core.timesteps import HORIZON_HOURS
 
 LEADS = np.arange(1, HORIZON_HOURS + 1)
-MISSING = complex(np.nan, np.nan)
 
 
 def to_hours(times: ArrayLike) -> NDArray:
@@ -24,7 +24,7 @@ def vectors(dataset: xr.Dataset, *dims: str) -> NDArray:
     u, v = (dataset[name].variable.transpose(*dims).values for name in "uv")
     result = np.empty(u.shape, np.complex64)
     result.real, result.imag = u, v
-    result[~np.isfinite(result)] = MISSING
+    result[~np.isfinite(result)] = NO_VECTOR
     return result
 
 
@@ -35,7 +35,7 @@ def hourly(totals: xr.Dataset, first: int, last: int, cells: int) -> NDArray:
     if len(rows) == len(hours) == last - first + 1 and totals.sizes["cell"] == cells:
         return vectors(totals, "time", "cell")
     part = vectors(totals[["u", "v"]].isel(time=rows, cell=slice(cells)), "time", "cell")
-    result = np.full((last - first + 1, cells), MISSING, np.complex64)
+    result = np.full((last - first + 1, cells), NO_VECTOR, np.complex64)
     result[hours[rows] - first, : part.shape[1]] = part
     return result
 

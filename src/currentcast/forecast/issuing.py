@@ -17,6 +17,7 @@ from currentcast.forecast.runs import LONGEST_STEP_HOURS, Runs
 from currentcast.forecast.situation import WIND_WINDOW, Situation
 from currentcast.forecast.wind.modes import WindRuns
 from currentcast.gapfill.gaussian import positions_km
+from currentcast.radar.geometry import cell_coordinates
 
 HISTORY_HOURS = int(1 - WIND_WINDOW[0]) + LONGEST_STEP_HOURS
 RADAR_DOWN_HOURS = 12
@@ -158,6 +159,6 @@ def _blank(model: Model, names: list[str], issues: NDArray) -> xr.Dataset:
             "forecaster": np.array(names, object),
             "issue_time": to_times(issues),
             "lead": LEADS,
-            **model.cell_coordinates(),
+            **cell_coordinates(model.lat, model.lon),
         },
     )

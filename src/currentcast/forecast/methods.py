@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.forecast.experts.anomalies import MODAL
 from currentcast.forecast.history import PAST_HOURS
-from currentcast.forecast.hours import LEADS, MISSING
+from currentcast.forecast.hours import LEADS
 from currentcast.forecast.situation import Situation
 
 
@@ -71,13 +72,13 @@ def climatology(now: Situation) -> NDArray:
 def roms(now: Situation) -> NDArray:
     """The newest known run of the ocean model."""
     if now.roms is None:
-        return np.full((1, 1, len(now.model.known)), MISSING, np.complex64)
+        return np.full((1, 1, len(now.model.known)), NO_VECTOR, np.complex64)
     values = now.roms.take(now.roms.find(now.issues[:, None], now.valid))
     known = now.model.known
     if values.shape[-1] == len(known) == len(now.model.lat):
         return values
     covered = known[known < values.shape[-1]]
-    result = np.full((*now.valid.shape, len(known)), MISSING, np.complex64)
+    result = np.full((*now.valid.shape, len(known)), NO_VECTOR, np.complex64)
     result[..., : len(covered)] = values[..., covered]
     return result
 

@@ -8,14 +8,15 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.core.errors import InputError
 from currentcast.forecast.calibration.uncertainty import Spread
 from currentcast.forecast.experts.anomalies import Experts
-from currentcast.forecast.hours import MISSING
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.patterns import Patterns
 from currentcast.forecast.tides import Tides
 from currentcast.forecast.wind.modes import WindModes
+from currentcast.radar.geometry import cell_coordinates
 from currentcast.records.base import Record
 from currentcast.records.models import CurrentsSummary
 
@@ -47,7 +48,7 @@ class Model:
         """Spread (..., known cell) values over every cell, with NaN for the others."""
         if len(self.known) == len(self.lat):
             return values
-        blank = MISSING if np.iscomplexobj(values) else np.nan
+        blank = NO_VECTOR if np.iscomplexobj(values) else np.nan
         result = np.full((*values.shape[:-1], len(self.lat)), blank, values.dtype)
         result[..., self.known] = values
         return result
@@ -82,7 +83,7 @@ class Model:
                 "v": (("unit", "cell"), currents.imag),
                 "frequency": ("unit", shown.frequency),
             },
-            {"unit": np.arange(len(currents)), **self.cell_coordinates()},
+            {"unit": np.arange(len(currents)), **cell_coordinates(self.lat, self.lon)},
             {"shape": self.patterns.shape},
         )
         if joint is None or self.wind_modes is None:
@@ -93,13 +94,6 @@ class Model:
         ).assign_coords(
             wind_lat=("point", self.wind_modes.lat), wind_lon=("point", self.wind_modes.lon)
         )
-
-    def cell_coordinates(self) -> dict[str, Any]:
-        return {
-            "cell": np.arange(len(self.lat)),
-            "lat": ("cell", self.lat),
-            "lon": ("cell", self.lon),
-        }
 
     def to_dataset(self) -> xr.Dataset:
         """Arrays end to end in two variables, since each variable costs requests in a store."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.forecast.hours import MISSING, spread_evenly
+from currentcast.core.arrays import NO_VECTOR
+from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.regression import masked_grams, masked_ridge, mean_present, power
 from currentcast.som.subspace import leading_eofs
 
@@ -24,7 +25,7 @@ class Modes:
         """
         if anomalies.shape[1] == 1:
             return anomalies.copy()
-        result = np.full((len(anomalies), len(self.patterns)), MISSING, np.complex64)
+        result = np.full((len(anomalies), len(self.patterns)), NO_VECTOR, np.complex64)
         hours = np.flatnonzero(np.isfinite(anomalies).any(axis=1))
         gaps = np.diff(hours, prepend=hours[:1] - 1000).clip(max=300)
         fades = (PERSISTENCE**gaps).astype(np.float32)[:, None]

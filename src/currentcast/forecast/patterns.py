@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import as_pairs, from_pairs
 from currentcast.core.errors import NotEnoughData
 from currentcast.forecast.hours import spread_evenly
 from currentcast.forecast.regression import mean_present, power
@@ -66,7 +67,7 @@ class Patterns:
 def _closeness(wind: NDArray, patterns: NDArray) -> NDArray:
     """Minus the squared distance to each pattern, up to a constant."""
     pairs = np.ascontiguousarray(wind).view(wind.real.dtype)
-    flat = pairs.reshape(-1, pairs.shape[-1]) @ (2 * _pairs(patterns).T)
+    flat = pairs.reshape(-1, pairs.shape[-1]) @ (2 * as_pairs(patterns).T)
     flat -= power(patterns).sum(axis=1)
     return flat.reshape(*wind.shape[:-1], -1)
 
@@ -76,14 +77,6 @@ def _soft_weights(wind: NDArray, patterns: NDArray, softness: float) -> NDArray:
     weights -= weights.max(axis=-1, keepdims=True)
     weights = np.exp(np.maximum(weights / np.float32(softness), -30))
     return weights / weights.sum(axis=-1, keepdims=True)
-
-
-def _pairs(values: NDArray) -> NDArray:
-    return np.ascontiguousarray(values, np.complex64).view(np.float32)
-
-
-def _unpair(values: NDArray) -> NDArray:
-    return np.ascontiguousarray(values, np.float32).view(np.complex64)
 
 
 def smooth_wind(weather: Weather, daily: NDArray) -> NDArray:
@@ -105,7 +98,7 @@ def _fit_joint(
     patterns = fit_som(samples, shape, seed).patterns
     units, frequency = _frequency(samples, patterns)
     split = currents.shape[1]
-    unit_wind = _unpair(patterns[:, split:] / scale)
+    unit_wind = from_pairs(patterns[:, split:] / scale)
 
     windiest = np.argsort(-power(unit_wind).sum(axis=1))
     extreme = windiest[: np.searchsorted(np.cumsum(frequency[windiest]), EXTREME_SHARE) + 1]
@@ -113,11 +106,11 @@ def _fit_joint(
     regimes = unit_wind
     if len(stormy) >= 8 * np.prod(EXTREME_SHAPE):
         finer = fit_som(stormy, EXTREME_SHAPE, seed).patterns[:, split:]
-        regimes = np.vstack([np.delete(unit_wind, extreme, axis=0), _unpair(finer / scale)])
-    winds = _unpair(wind / scale)
+        regimes = np.vstack([np.delete(unit_wind, extreme, axis=0), from_pairs(finer / scale)])
+    winds = from_pairs(wind / scale)
     softness = 0.3 * float(winds.var(axis=0).sum()) + 1e-6
     usual = _soft_weights(winds, regimes, softness).mean(axis=0)
-    return JointMap(_unpair(patterns[:, :split]), unit_wind, frequency, regimes, softness, usual)
+    return JointMap(from_pairs(patterns[:, :split]), unit_wind, frequency, regimes, softness, usual)
 
 
 def fit_patterns(
@@ -141,13 +134,13 @@ def fit_patterns(
     # A cell that is never seen for long enough keeps its mean in every pattern.
     unseen = ~np.isfinite(smooth[rows]).any(axis=0)
     smooth[:, unseen] = mean_present(values[:, unseen], axis=0)
-    currents = _pairs(smooth[rows])
+    currents = as_pairs(smooth[rows])
     anomalies = np.nan_to_num(currents - mean_present(currents, axis=0))
 
     cue, paired, scale = np.empty((len(rows), 0), np.float32), np.ones(len(rows), bool), 1.0
     if wind is not None and np.isfinite(wind[rows * STEP_HOURS, 0]).sum() >= 8:
         paired = np.isfinite(wind[rows * STEP_HOURS, 0])
-        cue = _pairs(wind[rows[paired] * STEP_HOURS])
+        cue = as_pairs(wind[rows[paired] * STEP_HOURS])
         # Wind and currents weigh the same in the joint map, whatever their units and sizes.
         scale = float(
             np.sqrt((anomalies.var(axis=0).sum() + 1e-12) / (cue.var(axis=0).sum() + 1e-6))
@@ -158,4 +151,6 @@ def fit_patterns(
         shape = search_shape(scores, cue, seed)
     alone = fit_som(currents, shape, seed).patterns
     joint = _fit_joint(currents[paired], cue, scale, shape, seed) if cue.size else None
-    return Patterns([int(n) for n in shape], _unpair(alone), _frequency(currents, alone)[1], joint)
+    return Patterns(
+        [int(n) for n in shape], from_pairs(alone), _frequency(currents, alone)[1], joint
+    )

@@ -42,12 +42,6 @@ def masked_ridge(design: NDArray, series: NDArray, penalty: NDArray | float) -> 
     return result
 
 
-def real_times_complex(real: NDArray, values: NDArray) -> NDArray:
-    """`real @ values` in single precision, at the cost of a real product."""
-    pairs = np.ascontiguousarray(values, np.complex64).view(np.float32)
-    return (real.astype(np.float32, copy=False) @ pairs).view(np.complex64)
-
-
 def power(values: NDArray) -> NDArray:
     """|values|², without the square root that `abs` takes."""
     return values.real**2 + values.imag**2

@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from currentcast.forecast.hours import MISSING, to_hours, vectors
+from currentcast.core.arrays import NO_VECTOR
+from currentcast.forecast.hours import to_hours, vectors
 
 LONGEST_STEP_HOURS = 24
 EARLIER_RUNS = 4  # how many runs back a hole in the newest is looked up
@@ -60,10 +61,6 @@ class Runs:
             result[holed] = np.where(np.isnan(result[holed]), earlier, result[holed])
         return result
 
-    def table(self) -> NDArray:
-        """`take` of every entry, to be indexed by `find`."""
-        return self.take(np.append(np.arange(len(self._key)), -1))
-
     def is_measured(self, entry: NDArray) -> NDArray:
         """Whether entries stand in for a perfect forecast."""
         return (entry >= 0) & (self._reference[entry] == _MEASURED)
@@ -74,7 +71,7 @@ class Runs:
         return np.where(self._reference[entry] == _MEASURED, 0, age)
 
     def _interpolate(self, entry: NDArray) -> NDArray:
-        result = np.full((*entry.shape, self.values.shape[1]), MISSING, self.values.dtype)
+        result = np.full((*entry.shape, self.values.shape[1]), NO_VECTOR, self.values.dtype)
         found = entry[entry >= 0]
         values = self.values[self._before[found]]
         between = self._share[found] > 0

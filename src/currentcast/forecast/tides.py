@@ -8,14 +8,9 @@ from scipy import fft
 lazy from utide import ut_constants
 lazy from utide.harmonics import FUV, linearized_freqs
 
+from currentcast.core.arrays import as_pairs, real_times_complex
 from currentcast.forecast.hours import spread_evenly
-from currentcast.forecast.regression import (
-    masked_grams,
-    mean_present,
-    power,
-    real_times_complex,
-    solve_ridge,
-)
+from currentcast.forecast.regression import masked_grams, mean_present, power, solve_ridge
 
 KNOT_HOURS = 720
 YEARS_AHEAD = 19
@@ -45,8 +40,7 @@ class Constituents:
         daily = daily * np.exp(48j * np.pi * np.outer(days, self.frequency))
         within = np.exp(2j * np.pi * np.outer(np.arange(24), self.frequency))
         waves = daily.astype(np.complex64)[day] * within.astype(np.complex64)[elapsed % 24]
-        pairs = np.ascontiguousarray(waves).view(np.float32)
-        return np.hstack([np.ones((len(hours), 1), np.float32), pairs])
+        return np.hstack([np.ones((len(hours), 1), np.float32), as_pairs(waves)])
 
     def subset(self, keep: NDArray) -> Constituents:
         names = [name for name, kept in zip(self.names, keep, strict=True) if kept]

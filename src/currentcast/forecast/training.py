@@ -6,13 +6,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.calibration import holdout
 from currentcast.forecast.experts.anomalies import Experts, Forcing
 from currentcast.forecast.experts.autoregression import fit_autoregressions
 from currentcast.forecast.experts.memory import Memory
 from currentcast.forecast.history import History, activity, split_history
-from currentcast.forecast.hours import MISSING, hourly, spread_evenly, to_hours, to_times
+from currentcast.forecast.hours import hourly, spread_evenly, to_hours, to_times
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
 from currentcast.forecast.patterns import fit_patterns, smooth_wind
@@ -58,7 +59,7 @@ def train(
     daily = smooth = None
     if weather is not None:
         daily = daily_cycle(weather)
-        smooth = np.where(weather.known[0, :, None], smooth_wind(weather, daily)[0], MISSING)
+        smooth = np.where(weather.known[0, :, None], smooth_wind(weather, daily)[0], NO_VECTOR)
     patterns = fit_patterns(values, positions, smooth, shape, seed)
     if patterns.joint is None:
         wind_modes = runs = weather = daily = None
@@ -136,11 +137,9 @@ def _usable(totals: xr.Dataset) -> tuple[int, NDArray, NDArray]:
         )
     hours = to_hours(totals["time"].values[seen[:, known].any(axis=1)])
     values = hourly(totals, hours.min(), hours.max(), len(count))
-    return (
-        int(hours.min()),
-        known,
-        values if len(known) == len(count) else values.take(known, axis=1),
-    )
+    if len(known) < len(count):
+        values = values.take(known, axis=1)
+    return int(hours.min()), known, values
 
 
 def _folds(count: NDArray) -> list[slice]:
@@ -206,12 +205,12 @@ def _fit_experts(
             forced = response.linear(forcing.anomalies[:, span])[0, fold.start - span.start :]
             unforced[fold] -= forced + response.by_regime(forcing.memberships[0, fold])
     # One filter serves every cell, and so has too much data behind it to need holding out.
-    local = Memory.pooled(history.local, lat) if history.local else None
+    local = Memory.fit(*history.local, lat=lat, pooled=True) if history.local else None
 
     def memory(series: NDArray, without: slice) -> Memory:
         kept = series.copy()
-        kept[without] = MISSING
-        return Memory.fit(kept, lat)
+        kept[without] = NO_VECTOR
+        return Memory.fit(kept, lat=lat)
 
     result = []
     autoregressions = fit_autoregressions(amplitudes, stress, folds)

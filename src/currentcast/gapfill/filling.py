@@ -3,10 +3,11 @@
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.core.errors import InputError
+from currentcast.core.rows import mean_rows, sort_rows
 from currentcast.core.timesteps import nearest_hour
 from currentcast.gapfill import patches
 from currentcast.gapfill.covariance import interpolate, typical_correlation
@@ -20,7 +21,6 @@ __all__ = ["REACH_HOURS", "RECORD_HOURS", "fill_gaps"]
 METHODS = ("covariance", "gaussian")
 LEAST_HOURS = 6  # with fewer hours of data there is no covariance to learn
 MEASURED, FILLED, MISSING = range(3)
-_NOTHING = np.complex64(complex(np.nan, np.nan))
 _ATTRIBUTES: dict[str, dict] = {
     "u": {"standard_name": "surface_eastward_sea_water_velocity", "units": "m s-1"},
     "v": {"standard_name": "surface_northward_sea_water_velocity", "units": "m s-1"},
@@ -92,14 +92,11 @@ def _nearest_hours(totals: xr.Dataset) -> NDArray:
 def _hourly(totals: xr.Dataset, stamps: NDArray, hours: range) -> NDArray:
     """u + iv on (hour, cell), averaged over the records of each hour."""
     rows = np.flatnonzero((stamps >= hours.start) & (stamps < hours.stop))
-    u, v = _passed(totals.isel(time=rows))
-    seen = np.isfinite(u)
-    places = stamps[rows] - hours.start, np.arange(len(rows))
-    add = csr_array((np.ones(len(rows), np.float32), places), (len(hours), len(rows)))
-    count = add @ seen
-    result = np.full(count.shape, _NOTHING)
-    for part, component in ((result.real, u), (result.imag, v)):
-        np.divide(add @ np.where(seen, component, 0), count, out=part, where=count > 0)
+    order, starts = sort_rows(stamps[rows])
+    u, v = (mean_rows(values, starts) for values in _passed(totals.isel(time=rows[order])))
+    result = np.full((len(hours), u.shape[1]), NO_VECTOR, np.complex64)
+    places = stamps[rows[order[starts]]] - hours.start
+    result.real[places], result.imag[places] = u, v
     return result
 
 
@@ -133,5 +130,5 @@ def _estimate(
             error = expected_error(present, estimate.between, estimate.autocorrelation)
             errors[:, core] = error[:, :own]
     unsupported = np.isnan(errors) | np.isnan(filled)
-    filled[unsupported], errors[unsupported] = _NOTHING, np.nan
+    filled[unsupported], errors[unsupported] = NO_VECTOR, np.nan
     return filled, errors

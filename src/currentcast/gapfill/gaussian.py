@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from currentcast.core.arrays import NO_VECTOR
+
 EARTH_RADIUS_KM = 6371.0
 REACH_SCALES = 3.0
 MOST_NEIGHBOURS = 400
@@ -38,7 +40,7 @@ def gaussian_weights(positions: NDArray, scale_km: float) -> csr_array:
 
 def weighted_mean(values: NDArray, weights: csr_array) -> NDArray:
     """The mean round each cell of complex (time, cell) values; NaN with no value in reach."""
-    result = np.full((len(values), weights.shape[0]), complex(np.nan, np.nan), np.complex64)
+    result = np.full((len(values), weights.shape[0]), NO_VECTOR, np.complex64)
     for first in range(0, len(values), 256):
         block = np.array(values[first : first + 256].T, np.complex64, order="C")
         seen = np.isfinite(block)

@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from currentcast.core.timesteps import HOUR
 from currentcast.radar.flags import FAIL
-from currentcast.radar.geometry import cartesian_km, mean_bearing, position_keys
+from currentcast.radar.geometry import cartesian_km, cell_coordinates, mean_bearing, position_keys
 from currentcast.radar.limits import QC
 from currentcast.radar.radials import Radials, joined
 
@@ -74,13 +74,13 @@ def combine(
                 count = np.where(trusted[seen], terms[0], 0).sum(axis=0)
                 health["misfit"][span, site] = np.sqrt(np.nansum(_squares(terms, u, v), 0) / count)
 
-    variables = {name: (("time", "cell"), values) for name, values in fields.items()}
+    variables: dict[str, tuple] = {
+        name: (("time", "cell"), values) for name, values in fields.items()
+    }
     variables |= {name: (("time", "site"), values) for name, values in health.items()}
-    coords = {"time": time, "cell": np.arange(cells.n), "site": np.array(sites, object)}
-    return xr.Dataset(
-        variables | {"pattern_date": (("time", "site"), pattern_date)},
-        coords | {"lat": ("cell", np.asarray(lat, float)), "lon": ("cell", np.asarray(lon, float))},
-    )
+    variables["pattern_date"] = ("time", "site"), pattern_date
+    coords = cell_coordinates(np.asarray(lat, float), np.asarray(lon, float))
+    return xr.Dataset(variables, {"time": time, **coords, "site": np.array(sites, object)})
 
 
 def _one_pattern(files: list[Radials], preferred: str) -> list[Usable]:

@@ -34,6 +34,11 @@ def azimuths(
     return np.mod(out, 360), np.mod(back, 360), np.divide(metres, 1000)
 
 
+def cell_coordinates(lat: ArrayLike, lon: ArrayLike) -> dict[str, tuple[str, ArrayLike]]:
+    """The coordinates along a Dataset's `cell` dimension."""
+    return {"cell": ("cell", np.arange(np.size(lat))), "lat": ("cell", lat), "lon": ("cell", lon)}
+
+
 def position_keys(lat: NDArray, lon: NDArray, decimals: int) -> NDArray[np.int64]:
     """One integer for each position, the same for those that round alike."""
     scale = 10**decimals

@@ -5,6 +5,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.radar.flags import (
     CF_ATTRIBUTES,
     FAIL,
@@ -54,9 +55,7 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     flags[3] = grade(True, fail=speed > limits.speed_fail, suspect=speed > limits.speed_suspect)
     flags[4] = grade(~np.isnan(error), fail=error > limits.error_fail)
     # A vector that failed on its own is no evidence about its neighbours in space or time.
-    sound = np.where(
-        (flags[:5] == FAIL).any(axis=0), np.complex64(complex(np.nan, np.nan)), vectors
-    )
+    sound = np.where((flags[:5] == FAIL).any(axis=0), np.complex64(NO_VECTOR), vectors)
     neighbours = _neighbours(totals["lat"].values, totals["lon"].values)
     flags[5], agrees = _spatial_median(vectors, sound, neighbours, limits)
     flags[6] = _spikes(vectors, sound, agrees, limits)
@@ -87,7 +86,7 @@ def _spatial_median(
     step = max(1, _BLOCK_VECTORS // max(1, vectors.shape[1]))
     for start in range(0, len(vectors), step):
         block = np.pad(sound[start : start + step], ((0, 0), (0, 1)), constant_values=np.nan)
-        block[np.isnan(block)] = complex(np.nan, np.nan)
+        block[np.isnan(block)] = NO_VECTOR
         hour, cell = np.nonzero(np.isfinite(vectors[start : start + step]))
         around = block.take(neighbours[cell] + (hour * block.shape[1])[:, None])
         (east, count), (north, _) = row_medians(around.real), row_medians(around.imag)

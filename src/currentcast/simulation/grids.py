@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import real_times_complex
 from currentcast.simulation.chance import Time, times_of
-from currentcast.simulation.ocean import compose
 from currentcast.simulation.sea import (
     ROMS_EVERY_HOURS,
     ROMS_RUN_HOURS,
@@ -66,7 +66,7 @@ def roms_files(sea: Sea, start: Time | None, end: Time | None) -> Named:
         run = grid.assign_coords(_run_times("ocean_time", reference, ROMS_RUN_HOURS))
         for name, pattern in patterns.items():
             mask = grid[f"mask_{name}"]
-            field = compose(amplitudes, pattern).real.reshape(-1, 1, *mask.shape)
+            field = real_times_complex(amplitudes, pattern).real.reshape(-1, 1, *mask.shape)
             run[name] = xr.Variable(
                 ("ocean_time", "s_rho", *mask.dims),
                 np.where(mask, field, np.nan),

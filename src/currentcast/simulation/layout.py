@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from pyproj import Geod
 from scipy import ndimage
 
+from currentcast.core.arrays import Floats
 from currentcast.core.errors import InputError
 from currentcast.formats.coast import land_polygons
-from currentcast.radar.geometry import wrapped
+from currentcast.radar.geometry import azimuths, wrapped
 
 KM_PER_DEGREE = 111.2
 RANGE_CELLS = 33
 BEARING_STEP = 5.0
 MAX_DILUTION = 2.5  # of one radial from each site; two sites reach it at a crossing of 35°
 GEOD = Geod(ellps="WGS84")
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,6 @@ class Site:
         here = np.ones_like(range_km)
         lon, lat, heading = GEOD.fwd(self.lon * here, self.lat * here, bearing, range_km * 1000)
         return lat, lon, heading % 360
-
-    def sight(self, lat: Floats, lon: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the range in km, bearing and heading back to the site of points."""
-        here = np.ones_like(lat)
-        bearing, heading, metres = GEOD.inv(self.lon * here, self.lat * here, lon, lat)
-        return metres / 1000, bearing % 360, heading % 360
 
 
 # Bibione, Savudrija, Zub and Aurisina: the network of Vilibić et al. (2016).
@@ -111,7 +104,7 @@ class Layout:
         """List the points that a site can see."""
         offset = self.to_plane(lat, lon) - self.to_plane(np.array(site.lat), np.array(site.lon))
         near = np.flatnonzero(np.abs(offset) < 1.1 * site.reach_km)
-        range_km, bearing, _ = site.sight(lat[near], lon[near])
+        bearing, _, range_km = azimuths(site.lat, site.lon, lat[near], lon[near])
         return near[self.in_view(site, range_km, bearing)]
 
     def offshore(self, place: NDArray) -> tuple[Floats, NDArray[np.complex128]]:
@@ -152,7 +145,7 @@ class Layout:
         normal, signal = np.zeros((3, lat.size)), np.zeros(lat.size)
         for site in self.sites:
             seen = self.view(site, lat, lon)
-            range_km, _, heading = site.sight(lat[seen], lon[seen])
+            _, heading, range_km = azimuths(site.lat, site.lon, lat[seen], lon[seen])
             x, y = np.sin(np.radians(heading)), np.cos(np.radians(heading))
             normal[:, seen] += [x * x, x * y, y * y]
             signal[seen] += 1 - range_km / site.reach_km

@@ -10,14 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-from currentcast.simulation.chance import (
-    BLOCK_HOURS,
-    Series,
-    block_hours,
-    dice,
-    red,
-    winter,
-)
+from currentcast.simulation.chance import BLOCK_HOURS, Series, block_hours, dice, red, winter
 from currentcast.simulation.layout import Layout
 from currentcast.simulation.weather import (
     BORA,
@@ -64,6 +57,7 @@ class Ocean:
         tide = BASIN_AXIS * (1 - 0.3 * np.tanh((place / BASIN_AXIS).real / 25))
         ellipse = np.cos(tide_phase) + 0.25j * np.sin(tide_phase)
         quarter_later = -np.sin(tide_phase) + 0.25j * np.cos(tide_phase)
+        wind = self.weather.patterns(place)
         patterns = np.vstack(
             [
                 0.02j * BASIN_AXIS + 0.08 * alongshore * np.exp(-coast_km / 12),
@@ -71,7 +65,7 @@ class Ocean:
                 tide * quarter_later,
                 BORA_TOWARD * np.cos(jet_phase(place)) + 0.6 * alongshore * np.exp(-coast_km / 8),
                 SIROCCO_TOWARD * (np.exp(-coast_km / 10) - 0.3) + 0.4 * alongshore,
-                _both_parts(self.weather.patterns(place)),
+                np.vstack([wind, 1j * wind]),
                 self._eddy_patterns(place),
             ],
             dtype=np.complex64,
@@ -157,15 +151,6 @@ class Ocean:
             ]
         ) * (1 - 0.25 * winter(hours))
         return np.hstack([waves.real, waves.imag], dtype=np.float32)
-
-
-def compose(amplitudes: NDArray[np.float32], patterns: NDArray[np.complex64]) -> NDArray:
-    """Sum patterns into a complex field of (hour, point), by one real product."""
-    return (amplitudes @ patterns.view(np.float32)).view(np.complex64)
-
-
-def _both_parts(patterns: NDArray) -> NDArray:
-    return np.vstack([patterns, 1j * patterns])
 
 
 def _relaxed(forcing: NDArray, memory_hours: float) -> NDArray:

@@ -8,11 +8,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import real_times_complex
 from currentcast.core.errors import InputError
+from currentcast.radar.geometry import azimuths, cell_coordinates
 from currentcast.radar.radials import Radials
 from currentcast.simulation.chance import Time, dice, hour_of, times_of
 from currentcast.simulation.layout import BEARING_STEP, MAX_DILUTION, Layout, dilution
-from currentcast.simulation.ocean import Ocean, compose
+from currentcast.simulation.ocean import Ocean
 from currentcast.simulation.sensing import Bins, Radar
 from currentcast.simulation.weather import Weather
 
@@ -76,7 +78,8 @@ class Sea:
     @cached_property
     def truth(self) -> xr.Dataset:
         """The true currents at the cells."""
-        return self._table(self._hours, self._cell_currents(self._hours))
+        days = (self._currents(day, self._cell_patterns)[kept] for day, kept in _days(self._hours))
+        return self._table(self._hours, days)
 
     @cached_property
     def totals(self) -> xr.Dataset:
@@ -104,7 +107,7 @@ class Sea:
         """Return the ocean model's runs that start in a period, at the cells."""
         references = self.references(ROMS_EVERY_HOURS, start, end)
         runs = (self.ocean.model_run(hour, ROMS_RUN_HOURS) for hour in references)
-        fields = (compose(run, self._cell_patterns) for run in runs)
+        fields = (real_times_complex(run, self._cell_patterns) for run in runs)
         return _runs(references, ROMS_RUN_HOURS, fields, self.lat, self.lon)
 
     def radials(self, start: Time | None = None, end: Time | None = None) -> list[Radials]:
@@ -182,13 +185,12 @@ class Sea:
         return self.ocean.patterns(self.lat, self.lon)
 
     def _currents(self, day: int, patterns: NDArray[np.complex64]) -> NDArray[np.complex64]:
-        current = compose(self.ocean.amplitudes.between(24 * day, 24 * day + 24), patterns)
+        current = real_times_complex(
+            self.ocean.amplitudes.between(24 * day, 24 * day + 24), patterns
+        )
         degrees, since = self._turn
         current[np.arange(24 * day, 24 * day + 24) >= since] *= np.exp(-1j * np.radians(degrees))
         return current
-
-    def _cell_currents(self, hours: range) -> Iterator[NDArray]:
-        return (self._currents(day, self._cell_patterns)[kept] for day, kept in _days(hours))
 
     def _measured(self, hours: range) -> Iterator[NDArray]:
         """Solve each cell from one averaged radial a site, so that errors follow the geometry."""
@@ -217,22 +219,18 @@ class Sea:
     def _look(self, radar: Radar) -> tuple[NDArray[np.intp], Bins, NDArray | None]:
         """Return a site's cells, their bins, and the patterns where a turned site really looks."""
         cells = self.layout.view(radar.site, self.lat, self.lon)
-        range_km, bearing, _ = radar.site.sight(self.lat[cells], self.lon[cells])
+        bearing, _, range_km = azimuths(
+            radar.site.lat, radar.site.lon, self.lat[cells], self.lon[cells]
+        )
         source = None
         if error := self._bearing_errors.get(radar.site.name):
             source = self.ocean.patterns(*radar.site.locate(range_km, bearing - error[0])[:2])
         return cells, Bins.at(radar.site, range_km, bearing), source
 
     def _table(self, hours: range, pieces: Iterator[NDArray]) -> xr.Dataset:
-        return xr.Dataset(
-            _components(("time", "cell"), (len(hours), self.lat.size), pieces),
-            {
-                "time": times_of(hours),
-                "cell": np.arange(self.lat.size),
-                "lat": ("cell", self.lat),
-                "lon": ("cell", self.lon),
-            },
-        )
+        variables = _components(("time", "cell"), (len(hours), self.lat.size), pieces)
+        coords = {"time": times_of(hours), **cell_coordinates(self.lat, self.lon)}
+        return xr.Dataset(variables, coords)
 
 
 def simulate(

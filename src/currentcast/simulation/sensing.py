@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import Floats
 from currentcast.simulation.chance import BLOCK_HOURS, Series, block_hours, dice, red
-from currentcast.simulation.layout import BEARING_STEP, RANGE_CELLS, Floats, Layout, Site
+from currentcast.simulation.layout import BEARING_STEP, RANGE_CELLS, Layout, Site
 
 SECTORS = 18
 OUTAGES_PER_BLOCK = 1.5

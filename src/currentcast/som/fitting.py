@@ -37,7 +37,7 @@ class BatchSom(MiniSom):
 
     @property
     def patterns(self) -> NDArray:
-        """The weights as (unit, value), row by row."""
+        """A view of the weights as (unit, value), row by row."""
         return self._weights.reshape(-1, self._input_len)
 
     def winner(self, x: ArrayLike) -> tuple[int, int] | None:
@@ -67,7 +67,7 @@ class BatchSom(MiniSom):
                     [(x - mean).astype(np.float32, copy=False) @ eofs.T for x in blocks]
                 )
             if np.isfinite(scores).all():
-                self._keep(self._means(samples, None, self._order(scores), FINAL_SIGMA))
+                self.patterns[:] = self._means(samples, None, self._order(scores), FINAL_SIGMA)
                 return
         self._fit_gappy(samples)
 
@@ -86,10 +86,7 @@ class BatchSom(MiniSom):
         for _ in range(2):
             winners = (seen @ (patterns**2).T - 2 * anomalies @ patterns.T).argmin(axis=1)
             patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
-        self._keep(patterns.astype(float) + mean)
-
-    def _keep(self, patterns: NDArray) -> None:
-        self._weights = patterns.astype(float).reshape(self._weights.shape)
+        self.patterns[:] = patterns.astype(float) + mean
 
     def _order(self, scores: NDArray) -> NDArray:
         """Each sample's unit, once the map has unfolded from the plane of the first two EOFs."""

@@ -1,7 +1,5 @@
 """How far apart particles end up when carried by forecast and by measured currents."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -10,10 +8,9 @@ from currentcast.radar.geometry import KM_PER_DEGREE, wrapped
 
 PARTICLES = 24
 KM_AN_HOUR = 3.6  # at 1 m/s
-Array = NDArray[Any]
 
 
-def separations(forecast: Array, measured: Array, lat: Array, lon: Array) -> Array:
+def separations(forecast: NDArray, measured: NDArray, lat: NDArray, lon: NDArray) -> NDArray:
     """Distance in km, on (forecaster, issue, particle), after the hours given.
 
     `forecast` is complex on (forecaster, issue, hour, cell) and `measured` on (issue, hour, cell).

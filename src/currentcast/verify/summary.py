@@ -18,21 +18,20 @@ def summary_rows(sums: xr.Dataset, sample: str) -> list[dict[str, str]]:
 
     rows = []
     for name in raw["forecaster"].values[np.argsort(raw["rmse"].values, kind="stable")]:
-        own, lead = (
-            raw.sel(forecaster=name),
-            leads["rmse"].sel(filter="unfiltered", forecaster=name),
-        )
+        own = raw.sel(forecaster=name)
         if own["n"] > 0:
+            lead = leads["rmse"].sel(filter="unfiltered", forecaster=name)
             interval = " to ".join(shown(own[f"excess_{end}"], "+.1f") for end in ("low", "high"))
+            has_interval = (
+                np.isfinite(own["excess_low"]) and own["excess_low"] != own["excess_high"]
+            )
             rows.append(
                 {
                     "method": str(name),
                     "1-72 h": shown(own["rmse"]),
                     **{f"{hours} h": shown(lead.sel(lead=hours)) for hours in SHOWN_LEADS},
                     "low-pass": shown(low["rmse"].sel(forecaster=name)),
-                    "vs hybrid, 95%": interval
-                    if own["excess_high"] != own["excess_low"] > -9
-                    else "-",
+                    "vs hybrid, 95%": interval if has_interval else "-",
                 }
             )
     return rows

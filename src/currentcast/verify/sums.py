@@ -1,12 +1,13 @@
 """Score forecasts against measured currents, as sums that merge across any periods."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.timesteps import HOUR
+from currentcast.radar.geometry import cell_coordinates
 from currentcast.verify.filtering import lowpass_forecast, lowpass_measured
 from currentcast.verify.particles import separations
 
@@ -21,7 +22,6 @@ UNIT_MAP = ["n", "som_error2", "m_u", "m_v", "roms_n", "roms_error2", "roms_u", 
 DAYS_AHEAD = 4
 # All that `score` reads of a forecast.
 SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
-Array = NDArray[Any]
 
 
 class Measured:
@@ -35,12 +35,12 @@ class Measured:
         blank = np.full((1, vectors.shape[1]), np.nan, np.complex64)  # for hours out of range
         self.values = [np.vstack([z, blank]) for z in (vectors, lowpass_measured(vectors))]
 
-    def rows(self, issue_time: np.datetime64, leads: Array) -> Array:
-        rows = (issue_time - self.start) // np.timedelta64(1, "h") + leads
+    def rows(self, issue_time: np.datetime64, leads: NDArray) -> NDArray:
+        rows = (issue_time - self.start) // HOUR + leads
         return np.where((rows >= 0) & (rows < len(self.values[0])), rows, -1)
 
 
-def coverage(vectors: Array) -> Array:
+def coverage(vectors: NDArray) -> NDArray:
     """Each cell's share of the hours in which the radar saw anything."""
     seen = np.isfinite(vectors)
     return seen.sum(axis=0) / max(seen.any(axis=1).sum(), 1)
@@ -74,9 +74,8 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
             for sample, mask in enumerate(masks[::2]):
                 scored = _scored(names, with_roms=sample == 1)
                 by_cell[which, sample, scored, :, 0] += mask.sum(axis=0)
-                by_cell[which, sample, scored, :, 1] += np.einsum("flc,lc->fc", error2, mask)[
-                    scored
-                ]
+                squares = np.einsum("flc,lc->fc", error2, mask)
+                by_cell[which, sample, scored, :, 1] += squares[scored]
             if which == 1:
                 unit_map += _unit_map(member, forecast, truth, error2, masks, names)
                 continue
@@ -85,10 +84,9 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
                 judged = masks[0] * np.isfinite(radius[index])
                 hits = error2[names.index("hybrid")] <= radius[index] ** 2
                 inside += np.stack([judged.sum(axis=1), (judged * hits).sum(axis=1)], axis=1)
+    lat, lon = measured.lat[:cells], measured.lon[:cells]
     truths = np.stack([measured.values[0][measured.rows(t, leads[:25]), :cells] for t in issues])
-    apart = separations(
-        u[:, :, :25] + 1j * v[:, :, :25], truths, measured.lat[:cells], measured.lon[:cells]
-    )
+    apart = separations(u[:, :, :25] + 1j * v[:, :, :25], truths, lat, lon)
     return xr.Dataset(
         {
             "by_lead": (("filter", "sample", "forecaster", "lead", "stat"), by_lead),
@@ -109,21 +107,19 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
             "stat": STATS,
             "field": UNIT_MAP,
             "unit": np.arange(units),
-            "cell": np.arange(cells),
-            "lat": ("cell", measured.lat[:cells]),
-            "lon": ("cell", measured.lon[:cells]),
+            **cell_coordinates(lat, lon),
         },
         attrs={"pair": "a count, then the sum: of squared errors, of hits, or of km apart"},
     )
 
 
-def _scored(names: Sequence[str], *, with_roms: bool) -> Array:
+def _scored(names: Sequence[str], *, with_roms: bool) -> NDArray:
     return np.array([with_roms or name != "roms" for name in names])
 
 
 def _compare(
-    forecast: Array, truth: Array, names: Sequence[str], covered: Array
-) -> tuple[Array, Array, Array]:
+    forecast: NDArray, truth: NDArray, names: Sequence[str], covered: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
     """One issue's sums (sample, forecaster, lead, stat), squared errors and sample masks."""
     finite = np.isfinite(forecast[0])
     own = _scored(names, with_roms=False)
@@ -136,7 +132,7 @@ def _compare(
     f2, m2 = f_u**2 + f_v**2, m_u**2 + m_v**2
     weights = masks.transpose(1, 2, 0)
 
-    def total(values: Array) -> Array:
+    def total(values: NDArray) -> NDArray:
         return (values.reshape(-1, *truth.shape).swapaxes(0, 1) @ weights).T
 
     fields = (
@@ -149,8 +145,13 @@ def _compare(
 
 
 def _unit_map(
-    member: Array, forecast: Array, truth: Array, error2: Array, masks: Array, names: Sequence[str]
-) -> Array:
+    member: NDArray,
+    forecast: NDArray,
+    truth: NDArray,
+    error2: NDArray,
+    masks: NDArray,
+    names: Sequence[str],
+) -> NDArray:
     """What the SOM, ROMS and the radar gave in each cell while each unit was forecast."""
     fields = np.zeros((len(UNIT_MAP), *truth.shape), np.float32)
     if "som" in names:
@@ -163,7 +164,7 @@ def _unit_map(
     return (member @ fields).transpose(1, 2, 0)
 
 
-def _separation_sums(apart: Array, names: Sequence[str]) -> Array:
+def _separation_sums(apart: NDArray, names: Sequence[str]) -> NDArray:
     sums = np.zeros((2, len(names), 2))
     for sample in range(1 + ("roms" in names)):
         scored = _scored(names, with_roms=sample == 1)

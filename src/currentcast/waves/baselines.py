@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from currentcast.waves.layout import Floats, Index, Layout
+from currentcast.core.arrays import Floats, Index
+from currentcast.waves.layout import Layout
 from currentcast.waves.linear import Linear
 
 # Ridge penalties to try, as shares of the model's variance at the buoys.

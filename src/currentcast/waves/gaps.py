@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from currentcast.waves.layout import Floats, Index, Mask
+from currentcast.core.arrays import Floats, Index, Mask
 
 # The prior counts for this many rows, which keeps pairs that seldom overlap sensible.
 PRIOR_ROWS = 8

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from currentcast.core.arrays import Floats, Index, Mask
 from currentcast.core.timesteps import HOUR
 from currentcast.forecast.hours import spread_evenly
 from currentcast.waves.baselines import anomalies
 from currentcast.waves.gaps import fit_gaussian
-from currentcast.waves.layout import Floats, Index, Layout, Mask
+from currentcast.waves.layout import Layout
 from currentcast.waves.linear import Linear, lagged
 from currentcast.waves.records import Trial, reported, step_hours
 

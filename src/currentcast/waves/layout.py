@@ -2,15 +2,11 @@
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from pyproj import Geod
 lazy from scipy.cluster.vq import kmeans2, vq
 
+from currentcast.core.arrays import Floats, Index, Mask
 from currentcast.radar.geometry import wrapped
-
-Floats = NDArray[np.floating]
-Mask = NDArray[np.bool_]
-Index = NDArray[np.intp]
 
 # A model point this near stands for a buoy: half the diagonal of a one-degree cell.
 REACH_KM = 80

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from currentcast.core.arrays import Floats, Index, Mask
 from currentcast.waves.gaps import complete
-from currentcast.waves.layout import Floats, Index, Mask
 
 _DIMS = {
     "windows": ("window", "edge"),

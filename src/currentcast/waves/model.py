@@ -10,11 +10,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from currentcast.core.arrays import Floats, Index
 from currentcast.core.errors import InputError
 from currentcast.records.models import WaveSummary
 from currentcast.records.waves import with_source
 from currentcast.waves.baselines import inverse_distance, nearest_buoy
-from currentcast.waves.layout import Floats, Index, Layout
+from currentcast.waves.layout import Layout
 from currentcast.waves.linear import Linear
 from currentcast.waves.records import reported
 lazy from currentcast.waves.orca.correction import Orca

@@ -11,10 +11,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import Floats, Index, Mask
 from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.core.rows import mean_rows, sort_rows
 from currentcast.core.timesteps import HOUR, nearest_hour
 from currentcast.forecast.hours import spread_evenly
-from currentcast.waves.layout import Floats, Index, Layout, Mask, positions, spread_out
+from currentcast.waves.layout import Layout, positions, spread_out
 
 FEATURES = {
     "hs": "significant wave height",
@@ -47,15 +49,11 @@ def step_hours(times: NDArray[np.datetime64]) -> int:
 def to_hours(dataset: xr.Dataset) -> xr.Dataset:
     """The mean of the values nearest to each hour, without the hours that have no height."""
     hours = nearest_hour(dataset["time"].values)
-    if np.unique(hours).size == hours.size:
-        means = dataset.assign_coords(time=hours)
-    else:
-        frames = {name: data.to_pandas().groupby(hours).mean() for name, data in dataset.items()}
-        means = positions(dataset).assign_coords(time=np.unique(hours))
-        means = means.assign(
-            {name: (("time", "point"), f.to_numpy()) for name, f in frames.items()}
-        )
-    means = means.isel(time=reported(means["hs"].values))
+    order, starts = sort_rows(hours)
+    means = positions(dataset).assign_coords(time=hours[order[starts]])
+    for name, data in dataset.items():
+        means[name] = data.dims, mean_rows(data.values[order], starts), data.attrs
+    means = means.isel(time=reported(means["hs"].values)).assign_attrs(dataset.attrs)
     if not means.sizes["time"]:
         raise InputError("holds no wave height")
     return means

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from currentcast.waves.layout import Floats
+from currentcast.core.arrays import Floats
 
 
 class Tally:

@@ -5,7 +5,7 @@ import xarray as xr
 
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.hours import spread_evenly
-from currentcast.records.models import OrcaSummary, WaveSummary
+from currentcast.records.models import Errors, OrcaSummary, WaveSummary
 from currentcast.waves.baselines import PENALTIES, RidgeMoments
 from currentcast.waves.kriging import Kriging
 from currentcast.waves.layout import matching
@@ -21,8 +21,6 @@ VALIDATION_ROWS = 3000
 # Orca is scored on a sample, and costs far more to run: a smaller lead than this is a tie.
 ORCA_MARGIN = 0.02
 ORCA_DAYS = 64
-
-Scores = dict[str, float]
 
 
 def split_time(records: Records) -> np.datetime64:
@@ -76,18 +74,15 @@ class Validation:
             self.unmodelled = np.flatnonzero(outside | (times >= split))
         self.kriging, self.moments = fit_kriging(earlier), _moments(earlier)
 
-    def scores(self, trials: list[Trial], orca: Orca | None = None) -> tuple[Scores, float]:
+    def scores(self, trials: list[Trial], orca: Orca | None = None) -> tuple[Errors, float]:
         """Each method's RMSE, and the best ridge penalty. With Orca, on a sample of the days."""
         hs, tally, ridges = self.records.hs, Tally(), Tally()
         for trial in trials:
             rows = trial.scored(hs, self.later if orca else self.unmodelled)
             if orca:
                 day = window_starts(self.records.times, rows)
-                rows = rows[
-                    np.isin(
-                        day, spread_evenly(np.unique(day), ORCA_DAYS // len(orca.scales.features))
-                    )
-                ]
+                sampled = spread_evenly(np.unique(day), ORCA_DAYS // len(orca.scales.features))
+                rows = rows[np.isin(day, sampled)]
             rows, hidden, points = spread_evenly(rows, VALIDATION_ROWS), trial.hidden, trial.points
             truth, given = trial.truth[rows], np.where(hidden, np.nan, hs[rows])
             for name, method in BY_DISTANCE.items():
@@ -127,15 +122,14 @@ class Validation:
 
 
 def _moments(records: Records) -> RidgeMoments | None:
-    return (
-        None if records.model is None else RidgeMoments(records.model["hs"].values, records.layout)
-    )
+    model = records.model
+    return None if model is None else RidgeMoments(model["hs"].values, records.layout)
 
 
 def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = None) -> WaveModel:
     """Train on all of `records`: the caller has cut off whatever lies after the training period."""
     split = split_time(records)
-    validation: Scores = {}
+    validation: Errors = {}
     penalty, network = PENALTIES[0], None
     try:
         judge = Validation(records, split)
@@ -153,9 +147,9 @@ def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = N
     if moments := _moments(records):
         linear["ridge"] = moments.ridge(penalty)
     stamps = records.times[reported(records.hs)]
-    last = (
-        stamps[-1] if records.model is None else max(stamps[-1], records.model["time"].values[-1])
-    )
+    last = stamps[-1]
+    if records.model is not None:
+        last = max(last, records.model["time"].values[-1])
     summary = WaveSummary(
         method="orca" if wins else baseline,
         baseline=baseline,

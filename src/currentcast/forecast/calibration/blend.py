@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import as_pairs
 from currentcast.forecast.hours import LEADS
 
 PRIOR_DAYS = 30  # the held-out time that counts as much as the prior weights, at lead 72
@@ -25,8 +26,7 @@ def products(forecasts: NDArray, truth: NDArray, weight: NDArray) -> NDArray:
     seen = np.isfinite(truth)
     root = (np.sqrt(weight)[..., None] * seen).astype(np.float32)
     columns = np.concatenate([forecasts, np.where(seen, truth, 0)[None]]) * root
-    pairs = np.ascontiguousarray(columns.transpose(2, 0, 1, 3)).view(np.float32)
-    pairs = pairs.reshape(len(LEADS), len(columns), -1)
+    pairs = as_pairs(columns.transpose(2, 0, 1, 3)).reshape(len(LEADS), len(columns), -1)
     return (pairs @ pairs.transpose(0, 2, 1)).astype(float)
 
 

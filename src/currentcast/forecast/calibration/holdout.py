@@ -1,22 +1,23 @@
 """Forecasts of each part of the training period by experts fitted on the other parts."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.forecast.calibration import blend
 from currentcast.forecast.calibration.uncertainty import Spread, conditions, fit_spread
 from currentcast.forecast.experts.anomalies import LOCAL, MODAL, Experts, Forcing
 from currentcast.forecast.history import History, carried
-from currentcast.forecast.hours import LEADS, MISSING, spread_evenly
+from currentcast.forecast.hours import LEADS, spread_evenly
 from currentcast.forecast.methods import latest
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.patterns import JointMap
 from currentcast.forecast.regression import mean_present, power
 from currentcast.forecast.situation import WIND_WINDOW
 from currentcast.forecast.wind.modes import WindRuns
+from currentcast.records.models import Errors
 
 MOST_ISSUES = 300
 HINDSIGHT_WEIGHT = 0.02  # of a forecast whose wind came from runs that it could not have had
@@ -69,7 +70,7 @@ def run_trials(
         part = slice(*np.searchsorted(rows, [fold.start, fold.stop]))
         if not len(rows[part]):
             continue
-        truth[part][rows[part, None] + LEADS >= fold.stop] = MISSING
+        truth[part][rows[part, None] + LEADS >= fold.stop] = NO_VECTOR
         forecasts[:, len(MODAL) :, part] = fitted.by_cell(history, local, issues[part])
         modal = fitted.modal(history, issues[part], None, update=False)
         forecasts[0, : len(MODAL), part] = modes.field(modal)
@@ -85,7 +86,7 @@ def run_trials(
     return Trials(issues, forecasts, truth, weight, len(seen) / 24)
 
 
-def fit_blend(trials: Trials) -> tuple[NDArray, dict[str, float]]:
+def fit_blend(trials: Trials) -> tuple[NDArray, Errors]:
     """Weights (wind?, lead, expert), and the RMSE as each part joins the mean and the tides."""
     weights = []
     for wind, forecasts in enumerate(trials.forecasts):
@@ -122,7 +123,7 @@ def calibrate(trials: Trials, weights: NDArray, history: History, usual: NDArray
 
 def validate(
     trials: Trials, weights: NDArray, history: History, measured: NDArray, folds: list[slice]
-) -> dict[str, Any]:
+) -> Errors:
     """The held-out RMSE of each method that needs no map or ocean model."""
     rows = trials.issues - history.first_hour
     tide = history.windows(measured, trials.issues + LEADS[-1], len(LEADS)) - trials.truth

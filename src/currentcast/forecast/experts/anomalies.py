@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import NO_VECTOR
 from currentcast.forecast.experts.autoregression import ORDER_HOURS, Autoregression
 from currentcast.forecast.experts.memory import MEMORY_HOURS, Memory, bridge
 from currentcast.forecast.history import OLDEST_HOURS, History
-from currentcast.forecast.hours import LEADS, MISSING
+from currentcast.forecast.hours import LEADS
 from currentcast.forecast.patterns import JointMap, smooth_wind
 from currentcast.forecast.tides import Tides
 from currentcast.forecast.wind.modes import Weather
@@ -58,7 +59,7 @@ class Experts:
         gone = age > OLDEST_HOURS
         age[gone] = 0
         past = history.windows(history.amplitudes, issues - age, MEMORY_HOURS)
-        past[gone] = MISSING
+        past[gone] = NO_VECTOR
         # Offsets from the issue time of the window, and then of the leads.
         offsets = np.hstack(
             [np.arange(1 - MEMORY_HOURS, 1) - age[:, None], LEADS + 0 * age[:, None]]

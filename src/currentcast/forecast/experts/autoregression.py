@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.linalg import solve
 
+from currentcast.core.arrays import as_pairs
 from currentcast.forecast.experts.memory import bridge
 from currentcast.forecast.hours import LEADS, spread_evenly
 from currentcast.som.subspace import leading_eofs
@@ -33,9 +34,9 @@ class Autoregression:
         for group in filter(len, (np.flatnonzero(age == 0), np.flatnonzero(age > 0))):
             steps = len(LEADS) + int(age[group].max())
             state = np.zeros((len(group), ORDER_HOURS + steps, width), np.float32)
-            state[:, :ORDER_HOURS] = _real(past[group, -ORDER_HOURS:]) @ self.eofs.T
+            state[:, :ORDER_HOURS] = as_pairs(past[group, -ORDER_HOURS:]) @ self.eofs.T
             hours = np.arange(1 - ORDER_HOURS, steps) - len(LEADS) - age[group, None]
-            push = _real(stress[group[:, None], np.minimum(hours, -1), :STRESS_MODES])
+            push = as_pairs(stress[group[:, None], np.minimum(hours, -1), :STRESS_MODES])
             for step in range(steps):
                 window = slice(step, step + ORDER_HOURS)
                 state[:, ORDER_HOURS + step] = state[:, window].reshape(len(group), -1) @ self.own
@@ -46,10 +47,6 @@ class Autoregression:
             wanted = ORDER_HOURS - 1 + age[group, None] + LEADS
             result[group] = state[np.arange(len(group))[:, None], wanted]
         return (result @ self.eofs).view(np.complex64)
-
-
-def _real(values: NDArray) -> NDArray:
-    return np.ascontiguousarray(values, np.complex64).view(np.float32)
 
 
 def _windows(series: NDArray, ends: NDArray, length: int) -> NDArray:
@@ -67,9 +64,9 @@ def fit_autoregressions(
     whose 72 h forecasts are best on the folds left out.
     """
     seen = np.isfinite(amplitudes[:, 0])
-    eofs, variance = leading_eofs(_real(amplitudes[seen]), MOST_EOFS)
+    eofs, variance = leading_eofs(as_pairs(amplitudes[seen]), MOST_EOFS)
     bridged = bridge(amplitudes[None])[0]
-    scores, push = _real(bridged) @ eofs.T, _real(stress[:, :STRESS_MODES])
+    scores, push = as_pairs(bridged) @ eofs.T, as_pairs(stress[:, :STRESS_MODES])
     typical = variance.mean() + 1e-12
     scale = np.float32(np.sqrt(typical / (np.mean(push**2) + 1e-12)) / 3 if push.size else 1)
     rows = np.flatnonzero(seen[1:] & seen[:-1]) + 1

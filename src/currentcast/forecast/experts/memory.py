@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.linalg import solve_toeplitz
 
+from currentcast.core.arrays import Vectors
 from currentcast.forecast.experts.oscillators import fit_powers, oscillators, update_powers
 from currentcast.forecast.hours import LEADS, last_seen
 from currentcast.forecast.regression import power
@@ -26,15 +27,9 @@ class Memory:
     filters: NDArray  # (series, lag): the prediction of the next hour
 
     @classmethod
-    def fit(cls, series: NDArray, lat: float) -> Memory:
-        """From (hour, series) values with gaps."""
-        powers = fit_powers(series, lat)
-        return cls(lat, powers, _filters(powers, lat))
-
-    @classmethod
-    def pooled(cls, fields: tuple[NDArray, ...], lat: float) -> Memory:
-        """One series for each (hour, cell) field, shared by its cells."""
-        powers = np.vstack([fit_powers(field, lat, pooled=True) for field in fields])
+    def fit(cls, *fields: Vectors, lat: float, pooled: bool = False) -> Memory:
+        """From gappy (hour, series) fields. If `pooled`, a field's series share one spectrum."""
+        powers = np.vstack([fit_powers(field, lat, pooled=pooled) for field in fields])
         return cls(lat, powers, _filters(powers, lat))
 
     def predictor(self, steps: int) -> NDArray:

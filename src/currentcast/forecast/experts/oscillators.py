@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from currentcast.core.arrays import as_pairs
 from currentcast.forecast.regression import power
 
 LAGS = 1024
@@ -91,7 +92,7 @@ def update_powers(trained: NDArray, recent: NDArray, lat: float) -> NDArray:
     weight = hours**2 / ((window**4).sum(axis=1, keepdims=True) + 1e-6) / (2 * length)
     pairs /= hours
     pairs[:, 0] = 1
-    correlation = oscillators(lat)[0][:, :length].astype(np.complex64).view(np.float32)
+    correlation = as_pairs(oscillators(lat)[0][:, :length])
     both_signs = pairs * np.where(age[::-1] == 0, np.float32(1), np.float32(2))
 
     def overlap(spectra: NDArray) -> NDArray:

@@ -7,7 +7,8 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from currentcast.forecast.hours import LEADS, MISSING, carry_forward, spread_evenly, vectors
+from currentcast.core.arrays import NO_VECTOR
+from currentcast.forecast.hours import LEADS, carry_forward, spread_evenly, vectors
 from currentcast.forecast.regression import mean_present, power
 from currentcast.forecast.runs import Runs
 from currentcast.gapfill.gaussian import positions_km
@@ -44,7 +45,7 @@ class WindModes:
     def unknown(self, hours: NDArray) -> Weather:
         """The weather of hours that no run reaches."""
         columns = len(self.wind_patterns) + len(self.stress_patterns) + 1
-        blank = np.full((*hours.shape, columns), MISSING, np.complex64)
+        blank = np.full((*hours.shape, columns), NO_VECTOR, np.complex64)
         return Weather(hours, blank, len(self.wind_patterns))
 
 
@@ -53,7 +54,7 @@ def _complete(wind: NDArray) -> NDArray:
     seen = np.isfinite(wind)
     if seen.all():
         return wind
-    mean = np.where(seen.mean(axis=1) >= 0.1, mean_present(wind, axis=1), np.complex64(MISSING))
+    mean = np.where(seen.mean(axis=1) >= 0.1, mean_present(wind, axis=1), np.complex64(NO_VECTOR))
     return np.where(seen & np.isfinite(mean)[:, None], wind, mean[:, None])
 
 
@@ -103,7 +104,7 @@ class WindRuns(Runs):
 
     def __init__(self, runs: xr.Dataset, after_hours: float, modes: WindModes) -> None:
         super().__init__(runs, after_hours, modes.reduce(runs))
-        self._table = self.table()
+        self._table = self.take(np.append(np.arange(len(self._key)), -1))  # by entry
         self._modes = len(modes.wind_patterns)
 
     def weather(self, hours: NDArray, entry: NDArray) -> Weather:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from currentcast.core.arrays import real_times_complex
 from currentcast.forecast.experts.oscillators import inertial_frequency
-from currentcast.forecast.regression import power, real_times_complex
+from currentcast.forecast.regression import power
 from currentcast.forecast.wind.modes import Weather
 
 KERNEL_HOURS = 144

@@ -10,7 +10,8 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from currentcast.waves.layout import Floats, Index, Layout, Mask, matching
+from currentcast.core.arrays import Floats, Index, Mask
+from currentcast.waves.layout import Layout, matching
 from currentcast.waves.orca.inputs import (
     STRIDE_HOURS,
     WINDOW_HOURS,

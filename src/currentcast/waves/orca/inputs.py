@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import Floats, Index
 from currentcast.core.timesteps import HOUR
-from currentcast.waves.layout import Floats, Index, Layout
+from currentcast.waves.layout import Layout
 from currentcast.waves.records import FEATURES
 from currentcast.waves.settings import GPT2, Waves
 

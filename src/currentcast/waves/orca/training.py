@@ -11,11 +11,11 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+from currentcast.core.arrays import Floats, Index
 from currentcast.core.errors import NotEnoughData
 from currentcast.forecast.hours import spread_evenly
 from currentcast.records.models import OrcaSummary
 from currentcast.waves.kriging import Kriging
-from currentcast.waves.layout import Floats, Index
 from currentcast.waves.linear import Linear
 from currentcast.waves.orca.correction import Encoded, Orca, Scales, pack, unpack
 from currentcast.waves.orca.inputs import (
