@@ -3,9 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import (
+    NO_VECTOR,
+    Amplitudes,
+    Floats,
+    HourlyVectors,
+    Hours,
+    Index,
+    Numbers,
+    Positions,
+    Vectors,
+    Windows,
+)
 from currentcast.forecast.experts.memory import MEMORY_HOURS
 from currentcast.forecast.hours import last_seen
 from currentcast.forecast.modes import Modes
@@ -14,9 +24,10 @@ from currentcast.gapfill.gaussian import gaussian_weights, spacing_km, weighted_
 
 OLDEST_HOURS = 120  # a field older than this no longer starts a forecast
 PAST_HOURS = MEMORY_HOURS + OLDEST_HOURS
-CARRY_HOURS = 12
-LEVEL_HOURS = 192
-LIVELY_HOURS, LIVELY_FADE_HOURS = 300, (72, 24)
+CARRY_HOURS, CARRY_DECAY = 12, np.float32(0.8)  # see `fill_forward`
+LEVEL_HOURS = 192  # see `activity`
+ACTIVITY_HOURS, ACTIVITY_FADE_HOURS = 300, (72, 24)
+ACTIVITY_PRIOR_HOURS = 6  # of usual activity, which steady the ratio of a cell that is seldom seen
 
 
 @dataclass(frozen=True)
@@ -24,48 +35,49 @@ class History:
     """Hourly series from `first_hour` on. All but `amplitudes` are (hour, cell)."""
 
     first_hour: int
-    anomalies: NDArray  # measured, less mean and tide
-    amplitudes: NDArray  # (hour, mode)
-    local: tuple[NDArray, ...]  # what the modes leave: shared with neighbours, and the cell's own
+    anomalies: HourlyVectors  # measured, less mean and tide
+    amplitudes: Amplitudes
+    local: tuple[HourlyVectors, ...]  # less the modes: the neighbours' mean, and the rest
 
-    def age(self, issues: NDArray) -> NDArray:
-        """Hours since the radar last gave anything; more than OLDEST_HOURS if that is too long."""
+    def age(self, issues: Hours) -> Hours:
+        """Hours since the last radar field, capped at OLDEST_HOURS + 1."""
         rows = issues - self.first_hour
         last = last_seen(np.isfinite(self.amplitudes[:, 0]))[rows]
         return np.where(last < 0, OLDEST_HOURS + 1, np.minimum(rows - last, OLDEST_HOURS + 1))
 
-    def windows(self, series: NDArray, ends: NDArray, length: int) -> NDArray:
+    def windows(self, series: HourlyVectors, ends: Hours, length: int) -> Windows:
         """(window, hour, column) up to the hours `ends`; NaN outside the history."""
         rows = (ends - self.first_hour)[:, None] + np.arange(1 - length, 1)
         result = series[np.clip(rows, 0, len(series) - 1)]
         result[(rows < 0) | (rows >= len(series))] = NO_VECTOR
         return result
 
-    def daily_mean(self, issues: NDArray) -> NDArray:
+    def daily_mean(self, issues: Hours) -> Vectors:
         """(issue, cell): the mean anomaly of the last 25 h; NaN for a cell not seen in them."""
         day = self.windows(self.anomalies, issues, 25)
         return np.where(np.isfinite(day).any(axis=1), mean_present(day, axis=1), NO_VECTOR)
 
-    def liveliness(self, issues: NDArray, usual: NDArray) -> NDArray:
+    def relative_activity(self, issues: Hours, usual: Floats) -> Floats:
         """(issue, cell, 2): log ratios of recent `activity` to the `usual` (cell, 2)."""
         rows = issues - self.first_hour
-        first = max(rows.min() - LIVELY_HOURS - LEVEL_HOURS, 0)
+        first = max(rows.min() - ACTIVITY_HOURS - LEVEL_HOURS, 0)
         recent = activity(self.anomalies[first : rows.max() + 1])
         age = rows[:, None] - np.arange(first, rows.max() + 1)
-        counted = (age >= 0) & (age < LIVELY_HOURS)
+        counted = (age >= 0) & (age < ACTIVITY_HOURS)
         result = np.empty((len(issues), *usual.shape), np.float32)
-        for kind, fade_hours in enumerate(LIVELY_FADE_HOURS):
-            weights = np.exp(-age.clip(0, LIVELY_HOURS) / fade_hours, dtype=np.float32) * counted
+        for kind, fade_hours in enumerate(ACTIVITY_FADE_HOURS):
+            weights = np.exp(-age.clip(0, ACTIVITY_HOURS) / fade_hours, dtype=np.float32) * counted
             seen = np.isfinite(recent[..., kind])
             total = weights @ np.where(seen, recent[..., kind], 0)
-            result[..., kind] = (total / usual[:, kind] + 6) / (weights @ seen + 6)
+            hours = weights @ seen + ACTIVITY_PRIOR_HOURS
+            result[..., kind] = (total / usual[:, kind] + ACTIVITY_PRIOR_HOURS) / hours
         return np.log(result)
 
 
-def activity(anomalies: NDArray) -> NDArray:
+def activity(anomalies: HourlyVectors) -> Floats:
     """(hour, cell, 2): how far the anomaly is from its recent level, and from the hour before.
 
-    The level is the mean of the week that ended a day earlier: a forecast knows that much.
+    The level is the mean of the week that ended a day earlier, as a forecast at lead 24 has it.
     """
     seen = np.isfinite(anomalies)
     total, count = (_last_week(x) for x in (np.where(seen, anomalies, 0), seen.astype(np.float32)))
@@ -73,17 +85,17 @@ def activity(anomalies: NDArray) -> NDArray:
     return np.sqrt(np.stack([power(anomalies - total / (count + 24)), power(change)], axis=-1))
 
 
-def _last_week(series: NDArray) -> NDArray:
+def _last_week(series: Numbers) -> Numbers:
     sums = np.cumsum(np.pad(series, ((LEVEL_HOURS, 0), (0, 0))), axis=0)
     return sums[LEVEL_HOURS - 24 : -24] - sums[:-LEVEL_HOURS]
 
 
 def split_history(
-    anomalies: NDArray,
+    anomalies: HourlyVectors,
     first_hour: int,
     modes: Modes,
-    positions: NDArray,
-    cells: NDArray | slice = slice(None),
+    positions: Positions,
+    cells: Index | slice = slice(None),
 ) -> History:
     """Split (hour, cell) anomalies. The series by cell are kept for `cells` only."""
     amplitudes = modes.amplitudes(anomalies)
@@ -98,12 +110,12 @@ def split_history(
     )
 
 
-def carried(series: NDArray) -> NDArray:
+def fill_forward(series: HourlyVectors) -> HourlyVectors:
     """Fill (hour, cell) gaps with the last value, fading to zero within CARRY_HOURS."""
     seen = np.isfinite(series)
     result = np.where(seen, series, 0)
     age = np.zeros(series.shape[1], np.float32)
     for hour in range(1, len(result)):
         age = (age + 1) * ~seen[hour]
-        result[hour] += result[hour - 1] * (np.float32(0.8) * ((age > 0) & (age < CARRY_HOURS)))
+        result[hour] += result[hour - 1] * (CARRY_DECAY * ((age > 0) & (age < CARRY_HOURS)))
     return result

@@ -4,22 +4,31 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import (
+    NO_VECTOR,
+    HourlyVectors,
+    Hours,
+    Index,
+    Mask,
+    Times,
+    Vectors,
+    Windows,
+)
 from currentcast.core.timesteps import HORIZON_HOURS
 
 LEADS = np.arange(1, HORIZON_HOURS + 1)
 
 
-def to_hours(times: ArrayLike) -> NDArray:
+def to_hours(times: ArrayLike) -> Hours:
     """Hours since 1970, rounded down."""
     return np.asarray(times, "datetime64[ns]").astype("datetime64[h]").astype(np.int64)
 
 
-def to_times(hours: ArrayLike) -> NDArray:
+def to_times(hours: ArrayLike) -> Times:
     return np.asarray(hours).astype("datetime64[h]").astype("datetime64[ns]")
 
 
-def vectors(dataset: xr.Dataset, *dims: str) -> NDArray:
+def vectors(dataset: xr.Dataset, *dims: str) -> Vectors:
     """u + iv on `dims`."""
     u, v = (dataset[name].variable.transpose(*dims).values for name in "uv")
     result = np.empty(u.shape, np.complex64)
@@ -28,7 +37,7 @@ def vectors(dataset: xr.Dataset, *dims: str) -> NDArray:
     return result
 
 
-def hourly(totals: xr.Dataset, first: int, last: int, cells: int) -> NDArray:
+def hourly(totals: xr.Dataset, first: int, last: int, cells: int) -> HourlyVectors:
     """The first `cells` cells from hour `first` to `last`, NaN wherever `totals` has nothing."""
     hours = to_hours(totals["time"].values)
     rows = np.flatnonzero((hours >= first) & (hours <= last))
@@ -40,7 +49,7 @@ def hourly(totals: xr.Dataset, first: int, last: int, cells: int) -> NDArray:
     return result
 
 
-def last_seen(seen: NDArray, axis: int = 0) -> NDArray:
+def last_seen(seen: Mask, axis: int = 0) -> Index:
     """Index along `axis` of the latest True so far; −1 before the first."""
     shape = [1] * seen.ndim
     shape[axis] = -1
@@ -48,7 +57,7 @@ def last_seen(seen: NDArray, axis: int = 0) -> NDArray:
     return np.maximum.accumulate(np.where(seen, index, np.int32(-1)), axis=axis)
 
 
-def carry_forward(values: NDArray, seen: NDArray, fade_hours: float) -> NDArray:
+def carry_forward(values: Windows, seen: Mask, fade_hours: float) -> Windows:
     """Give the hours not `seen` in (window, hour, column) the last value, fading to zero."""
     last = last_seen(seen, axis=1)
     result = values.copy()
@@ -59,6 +68,6 @@ def carry_forward(values: NDArray, seen: NDArray, fade_hours: float) -> NDArray:
     return result
 
 
-def spread_evenly(items: NDArray, most: int) -> NDArray:
+def evenly_spaced[T: np.generic](items: NDArray[T], most: int) -> NDArray[T]:
     """At most `most` of `items`, evenly spaced."""
     return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]

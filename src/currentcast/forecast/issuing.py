@@ -1,15 +1,16 @@
-"""Forecasts by every method at any number of issue times, each from what was known then."""
+"""Forecasts by every method at any number of issue times, each from the inputs that had arrived."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from currentcast.core.arrays import Hours, Index, Numbers
 from currentcast.core.errors import InputError
-from currentcast.forecast.calibration.uncertainty import conditions
-from currentcast.forecast.history import CARRY_HOURS, PAST_HOURS, carried, split_history
+from currentcast.forecast.calibration.uncertainty import log_activity
+from currentcast.forecast.history import CARRY_HOURS, PAST_HOURS, fill_forward, split_history
 from currentcast.forecast.hours import LEADS, hourly, to_hours, to_times
 from currentcast.forecast.methods import METHODS
 from currentcast.forecast.model import Model
@@ -29,7 +30,8 @@ BASES = (
     "wind_and_tides",
     "tides_and_mean",
 )
-_VALUES_AT_ONCE = 20_000
+_VALUES_AT_ONCE = 20_000  # issues × cells in a batch
+_HISTORY_VALUES = 2_000_000  # hours × cells in a history
 
 
 def issue(
@@ -45,8 +47,8 @@ def issue(
 ) -> xr.Dataset:
     """Forecast leads 1 to 72 h from each issue time.
 
-    Each forecast sees currents up to and including its hour and the runs known by then,
-    whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model knows no wind,
+    Each forecast sees currents up to and including its hour and the runs published by then,
+    whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model has no wind,
     and `roms` unless it is given or named in `methods`; it is NaN where no run reaches.
     """
     issues = np.atleast_1d(to_hours(issue_times))
@@ -57,12 +59,9 @@ def issue(
         roms_runs = Runs(roms, roms_after_hours)
     if unknown := sorted(set(methods or ()) - set(METHODS)):
         raise InputError(f"no forecast method is called {unknown[0]}; use {', '.join(METHODS)}")
-    at_hand = {
-        None: True,
-        "wind": model.wind_modes is not None,
-        "roms": roms is not None or methods is not None,
-    }
-    names = [name for name in methods or METHODS if at_hand[METHODS[name].needs]]
+    has_roms = roms is not None or methods is not None
+    available = {None: True, "wind": model.wind_modes is not None, "roms": has_roms}
+    names = [name for name in methods or METHODS if available[METHODS[name].needs]]
 
     result = _blank(model, names, issues)
     out = {name: result[name].values for name in result.data_vars}
@@ -70,7 +69,7 @@ def issue(
         for place, name in enumerate(names):
             forecast = model.on_all_cells(METHODS[name].predict(now))
             out["u"][place, rows], out["v"][place, rows] = forecast.real, forecast.imag
-        for name, values in _particulars(now).items():
+        for name, values in _diagnostics(now).items():
             out[name][rows] = values
     for name, runs in (("perfect_wind", wind_runs), ("perfect_roms", roms_runs)):
         ahead = issues[:, None], issues[:, None] + LEADS
@@ -79,28 +78,29 @@ def issue(
 
 
 def _situations(
-    model: Model, totals: xr.Dataset, issues: NDArray, wind: WindRuns | None, roms: Runs | None
-) -> Iterator[tuple[NDArray, Situation]]:
+    model: Model, totals: xr.Dataset, issues: Hours, wind: WindRuns | None, roms: Runs | None
+) -> Iterator[tuple[Index, Situation]]:
     """Batches of issues that fit in memory; those near in time share one history."""
     order = np.argsort(issues, kind="stable")
-    positions = positions_km(model.lat[model.known], model.lon[model.known])
-    span_hours = max(2_000_000 // len(model.known), PAST_HOURS)
+    cells = model.trained_cells
+    positions = positions_km(model.lat[cells], model.lon[cells])
+    span_hours = max(_HISTORY_VALUES // len(cells), PAST_HOURS)
     spans = (issues[order] - issues[order[:1]]) // span_hours
-    batch = int(np.clip(_VALUES_AT_ONCE // len(model.known), 1, 128))
+    batch = int(np.clip(_VALUES_AT_ONCE // len(cells), 1, 128))
     for span in np.unique(spans):
         rows = order[spans == span]
         first, last = issues[rows[0]] - PAST_HOURS - CARRY_HOURS, issues[rows[-1]]
         measured = hourly(totals, first, last, len(model.lat))
-        if len(model.known) < len(model.lat):
-            measured = measured.take(model.known, axis=1)
+        if len(cells) < len(model.lat):
+            measured = measured.take(cells, axis=1)
         anomalies = measured - model.tides.predict(np.arange(first, last + 1))
         history = split_history(anomalies, first, model.modes, positions)
-        local = [carried(series) for series in history.local]
+        local = [fill_forward(series) for series in history.local]
         for part in np.split(rows, range(batch, len(rows), batch)):
             yield part, Situation(model, issues[part], measured, history, local, wind, roms)
 
 
-def _basis(now: Situation, age: NDArray) -> NDArray:
+def _basis(now: Situation, age: Hours) -> Index:
     """Index into BASES on (issue, lead)."""
     previous = np.zeros(now.valid.shape, bool)
     if now.wind is not None:
@@ -112,24 +112,25 @@ def _basis(now: Situation, age: NDArray) -> NDArray:
     return np.where(radar, np.where(now.has_wind, previous, 2), np.where(now.has_wind, 3, 4))
 
 
-def _particulars(now: Situation) -> dict[str, Any]:
-    """What a forecast says beside its currents."""
+def _diagnostics(now: Situation) -> dict[str, Any]:
+    """A forecast's variables other than u and v."""
     model, history = now.model, now.history
     age = history.age(now.issues)
-    given = conditions(model.usual_activity, history.liveliness(now.issues, model.usual_activity))
+    usual = model.usual_activity
+    activity = log_activity(usual, history.relative_activity(now.issues, usual))
     state = history.windows(history.amplitudes, now.issues - age, 1)[:, 0]
     present = now.daily_mean + model.tides.coefficients[0]
     return {
-        "radius90": model.on_all_cells(model.spread.radius(given, now.has_wind, age)),
+        "radius90": model.on_all_cells(model.error_radius.radius(activity, now.has_wind, age)),
         "unit": now.units,
         "basis": _basis(now, age),
-        "wind_speed": np.nan if now.weather is None else now.weather.speed,
+        "wind_speed": np.nan if now.winds is None else now.winds.speed,
         "novelty": model.patterns.distance(present) / model.novelty_limit,
         "state": state.view(np.float32),
     }
 
 
-def _blank(model: Model, names: list[str], issues: NDArray) -> xr.Dataset:
+def _blank(model: Model, names: list[str], issues: Hours) -> xr.Dataset:
     sizes = {
         "forecaster": len(names),
         "issue_time": len(issues),
@@ -139,7 +140,7 @@ def _blank(model: Model, names: list[str], issues: NDArray) -> xr.Dataset:
     }
 
     def variable(dims: str, dtype: type, long_name: str, **attrs: Any) -> xr.Variable:
-        empty: NDArray = np.empty([sizes[dim] for dim in dims.split()], dtype)
+        empty: Numbers = np.empty([sizes[dim] for dim in dims.split()], dtype)
         return xr.Variable(dims.split(), empty, {"long_name": long_name, **attrs})
 
     field, by_lead, speed = "forecaster issue_time lead cell", "issue_time lead", "m s-1"

@@ -1,16 +1,15 @@
 """A trained model, and its stored form: two arrays of numbers and a JSON layout."""
 
 import json
-from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, get_args, get_type_hints
+from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Degrees, Floats, Index, Numbers, Vectors
 from currentcast.core.errors import InputError
-from currentcast.forecast.calibration.uncertainty import Spread
+from currentcast.forecast.calibration.uncertainty import ErrorRadius
 from currentcast.forecast.experts.anomalies import Experts
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.patterns import Patterns
@@ -21,46 +20,47 @@ from currentcast.records.base import Record
 from currentcast.records.models import CurrentsSummary
 
 MODEL_VERSION = 1
-_STORES = {"single": np.float32, "double": np.float64}
+_STORES = frozendict(single=np.float32, double=np.float64)
 
 
 @dataclass(frozen=True)
 class Model:
-    """Everything that `issue` needs. Arrays by cell cover only the cells in `known`."""
+    """Everything that `issue` needs. Arrays by cell cover only the `trained_cells`."""
 
-    lat: NDArray
-    lon: NDArray
-    known: NDArray  # indices of the cells with enough data
-    climatology: NDArray
+    lat: Degrees
+    lon: Degrees
+    trained_cells: Index = field(metadata={"stored_as": "known"})  # those with enough data
+    climatology: Vectors
     tides: Tides
     modes: Modes
     patterns: Patterns
     wind_modes: WindModes | None
-    daily_wind: NDArray | None
+    daily_wind: Vectors | None  # (hour of day, column): see `daily_cycle`
     experts: Experts
-    weights: NDArray  # (wind?, lead, expert)
-    usual_activity: NDArray
-    spread: Spread
-    novelty_limit: float
+    weights: Floats  # (wind?, lead, expert)
+    usual_activity: Floats  # (cell, 2): see `activity`
+    error_radius: ErrorRadius = field(metadata={"stored_as": "spread"})
+    novelty_limit: float  # the quantization error that counts as a novelty of 1
     summary: CurrentsSummary
 
-    def on_all_cells(self, values: NDArray) -> NDArray:
-        """Spread (..., known cell) values over every cell, with NaN for the others."""
-        if len(self.known) == len(self.lat):
+    def on_all_cells(self, values: Numbers) -> Numbers:
+        """Expand (..., trained cell) values to every cell, with NaN for the others."""
+        if len(self.trained_cells) == len(self.lat):
             return values
         blank = NO_VECTOR if np.iscomplexobj(values) else np.nan
         result = np.full((*values.shape[:-1], len(self.lat)), blank, values.dtype)
-        result[..., self.known] = values
+        result[..., self.trained_cells] = values
         return result
 
-    def at_cells(self, places: NDArray) -> Model:
-        """A model of only these of the `known` cells, which forecasts nearly the same there."""
-        ids, joint, share = self.known[places], self.patterns.joint, len(places) / len(self.known)
+    def at_cells(self, places: Index) -> Model:
+        """A model of only these of the trained cells, which forecasts nearly the same there."""
+        ids, joint = self.trained_cells[places], self.patterns.joint
+        share = len(places) / len(self.trained_cells)
         return replace(
             self,
             lat=self.lat[ids],
             lon=self.lon[ids],
-            known=np.arange(len(ids)),
+            trained_cells=np.arange(len(ids)),
             climatology=self.climatology[places],
             tides=replace(self.tides, coefficients=self.tides.coefficients[:, places]),
             modes=Modes(self.modes.patterns[:, places], self.modes.penalty * share),
@@ -97,7 +97,7 @@ class Model:
 
     def to_dataset(self) -> xr.Dataset:
         """Arrays end to end in two variables, since each variable costs requests in a store."""
-        stores: dict[str, list[NDArray]] = {name: [] for name in _STORES}
+        stores: dict[str, list[Numbers]] = {name: [] for name in _STORES}
         layout = _pack(self, stores)
         return xr.Dataset(
             {name: (f"{name}_index", np.concatenate(arrays)) for name, arrays in stores.items()},
@@ -116,9 +116,14 @@ class Model:
         return _unpack(cls, json.loads(dataset.attrs["layout"]), stores)
 
 
-def _pack(value: Any, stores: dict[str, list[NDArray]]) -> Any:
+def _stored_name(member: Field) -> str:
+    """A field's key in the layout. Stores keep it, so a renamed field declares its first name."""
+    return member.metadata.get("stored_as", member.name)
+
+
+def _pack(value: Any, stores: dict[str, list[Numbers]]) -> Any:
     if is_dataclass(value):
-        return {field.name: _pack(getattr(value, field.name), stores) for field in fields(value)}
+        return {_stored_name(f): _pack(getattr(value, f.name), stores) for f in fields(value)}
     if not isinstance(value, np.ndarray):
         return value.to_json() if isinstance(value, Record) else value
     store = "single" if value.real.dtype == np.float32 else "double"
@@ -134,16 +139,14 @@ def _pack(value: Any, stores: dict[str, list[NDArray]]) -> Any:
     }
 
 
-def _unpack(hint: Any, layout: Any, stores: dict[str, NDArray]) -> Any:
+def _unpack(hint: Any, layout: Any, stores: dict[str, Numbers]) -> Any:
     if not isinstance(layout, dict):
         return layout
     if "array" in layout:
         flat, dtype = stores[layout["array"]][slice(*layout["span"])], np.dtype(layout["dtype"])
-        return (flat.view(dtype) if dtype.kind == "c" else flat.astype(dtype)).reshape(
-            layout["shape"]
-        )
+        flat = flat.view(dtype) if dtype.kind == "c" else flat.astype(dtype)
+        return flat.reshape(layout["shape"])
     for kind in (hint, *get_args(hint)):
         if isinstance(kind, type) and is_dataclass(kind):
-            hints = get_type_hints(kind)
-            return kind(**{name: _unpack(hints[name], x, stores) for name, x in layout.items()})
+            return kind(*(_unpack(f.type, layout[_stored_name(f)], stores) for f in fields(kind)))
     return hint.model_validate(layout)

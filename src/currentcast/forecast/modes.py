@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import NO_VECTOR
-from currentcast.forecast.hours import spread_evenly
+from currentcast.core.arrays import NO_VECTOR, Amplitudes, Floats, HourlyVectors, Vectors
+from currentcast.forecast.hours import evenly_spaced
 from currentcast.forecast.regression import masked_grams, masked_ridge, mean_present, power
-from currentcast.som.subspace import leading_eofs
+from currentcast.som.subspace import EOF_SAMPLES, leading_eofs
 
 PERSISTENCE = 0.9  # of an amplitude from one hour to the next
+MOST_MODES = 48
 
 
 @dataclass(frozen=True)
 class Modes:
-    patterns: NDArray  # (mode, cell), orthonormal
-    penalty: NDArray  # (mode,): the remainder's variance over the mode's
+    patterns: Vectors  # (mode, cell), orthonormal
+    penalty: Floats  # (mode,): the remainder's variance over the mode's
 
-    def amplitudes(self, anomalies: NDArray) -> NDArray:
+    def amplitudes(self, anomalies: HourlyVectors) -> Amplitudes:
         """(hour, mode) by optimal interpolation of that hour's cells; NaN for an empty hour.
 
         The first guess is the last estimate, faded, so a site that drops out causes no jump.
@@ -35,31 +35,31 @@ class Modes:
             block = anomalies[rows]
             seen = np.isfinite(block)
             block[~seen] = 0
-            trust = self.penalty / (1 - fade**2)
+            precision = self.penalty / (1 - fade**2)
             grams = masked_grams(self.patterns.T, seen.T)
-            grams[:, diagonal, diagonal] += trust
+            grams[:, diagonal, diagonal] += precision
             moments = block @ self.patterns.conj().T
-            for row, inverse, moment, pull in zip(
-                rows, np.linalg.inv(grams), moments, trust * fade, strict=True
+            for row, inverse, moment, prior in zip(
+                rows, np.linalg.inv(grams), moments, precision * fade, strict=True
             ):
-                result[row] = last = inverse @ (moment + pull * last)
+                result[row] = last = inverse @ (moment + prior * last)
         return result
 
-    def field(self, amplitudes: NDArray) -> NDArray:
+    def field(self, amplitudes: Amplitudes) -> Vectors:
         """(..., cell) from (..., mode)."""
         flat = amplitudes.reshape(-1, len(self.patterns)).astype(np.complex64, copy=False)
         return (flat @ self.patterns).reshape(*amplitudes.shape[:-1], -1)
 
 
-def fit_modes(anomalies: NDArray) -> Modes:
+def fit_modes(anomalies: HourlyVectors) -> Modes:
     """Complex EOFs of gappy (hour, cell) anomalies, by alternating least squares."""
     cells = anomalies.shape[1]
     if cells == 1:
         return Modes(np.ones((1, 1), np.complex64), np.zeros(1, np.float32))
     coverage = np.isfinite(anomalies).sum(axis=1)
     rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
-    count = int(np.clip(min(1.2 * cells**0.4, len(rows) / 24), 1, 48))
-    sample = anomalies[spread_evenly(rows, 1500)]
+    count = int(np.clip(min(1.2 * cells**0.4, len(rows) / 24), 1, MOST_MODES))
+    sample = anomalies[evenly_spaced(rows, EOF_SAMPLES)]
     seen = np.isfinite(sample)
     filled = np.where(seen, sample, 0)
     for _ in range(3):

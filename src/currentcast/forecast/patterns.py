@@ -3,13 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import as_pairs, from_pairs
+from currentcast.core.arrays import (
+    Amplitudes,
+    Floats,
+    HourlyVectors,
+    Index,
+    Positions,
+    Vectors,
+    as_pairs,
+    from_pairs,
+)
 from currentcast.core.errors import NotEnoughData
-from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.hours import evenly_spaced
 from currentcast.forecast.regression import mean_present, power
-from currentcast.forecast.wind.modes import Weather
+from currentcast.forecast.wind.modes import WindWindows
 from currentcast.gapfill.gaussian import fill_gaussian
 from currentcast.som.fitting import fit_som, squared_distances
 from currentcast.som.lowpass import HALF_WIDTH_HOURS, lowpass
@@ -17,36 +25,38 @@ from currentcast.som.search import search_shape
 from currentcast.som.subspace import leading_eofs
 
 STEP_HOURS = 3  # low-passed hours in between add nothing
-EXTREME_SHARE = 0.1
+LEAST_SAMPLES = 8  # for a map, or for each unit of the second map
+MOST_VALUES = 40_000_000  # samples × cells; it bounds the memory
+EXTREME_SHARE = 0.1  # of the samples: the windiest units, which a second map splits
 EXTREME_SHAPE = (2, 3)
 
 
 @dataclass(frozen=True)
 class JointMap:
-    currents: NDArray  # (unit, cell)
-    wind: NDArray  # (unit, wind mode)
-    frequency: NDArray
-    regimes: NDArray  # (regime, wind mode): the units, with the windiest split by a second map
-    softness: float
-    usual: NDArray  # (regime,) mean membership
+    currents: Vectors  # (unit, cell)
+    wind: Amplitudes  # (unit, wind mode)
+    frequency: Floats
+    regimes: Amplitudes  # (regime, wind mode): the units, with the windiest split by a second map
+    softness: float  # the temperature of the softmax over regimes
+    usual: Floats  # (regime,) mean membership
 
-    def units(self, wind: NDArray) -> NDArray:
+    def units(self, wind: Amplitudes) -> Index:
         """The unit whose wind is nearest to low-passed (..., wind mode) amplitudes."""
         return _closeness(wind.astype(complex), self.wind).argmax(axis=-1)
 
-    def memberships(self, wind: NDArray) -> NDArray:
-        """How much more than usual each regime resembles the low-passed wind: (..., regime)."""
+    def memberships(self, wind: Amplitudes) -> Floats:
+        """Each regime's softmax weight for the low-passed wind, less its mean: (..., regime)."""
         return _soft_weights(wind, self.regimes, self.softness) - self.usual
 
 
 @dataclass(frozen=True)
 class Patterns:
     shape: list[int]
-    currents: NDArray  # (unit, cell), from currents alone
-    frequency: NDArray
+    currents: Vectors  # (unit, cell), from currents alone
+    frequency: Floats
     joint: JointMap | None
 
-    def distance(self, states: NDArray) -> NDArray:
+    def distance(self, states: Vectors) -> Floats:
         """The quantization error of (state, cell) currents, as an RMS over the cells present."""
         return np.sqrt(squared_distances(states, self.currents).min(axis=1))
 
@@ -64,7 +74,7 @@ class Patterns:
         return {"min": float(match.min()), "mean": float(match.mean()), "max": float(match.max())}
 
 
-def _closeness(wind: NDArray, patterns: NDArray) -> NDArray:
+def _closeness(wind: Amplitudes, patterns: Vectors) -> Floats:
     """Minus the squared distance to each pattern, up to a constant."""
     pairs = np.ascontiguousarray(wind).view(wind.real.dtype)
     flat = pairs.reshape(-1, pairs.shape[-1]) @ (2 * as_pairs(patterns).T)
@@ -72,27 +82,27 @@ def _closeness(wind: NDArray, patterns: NDArray) -> NDArray:
     return flat.reshape(*wind.shape[:-1], -1)
 
 
-def _soft_weights(wind: NDArray, patterns: NDArray, softness: float) -> NDArray:
+def _soft_weights(wind: Amplitudes, patterns: Vectors, softness: float) -> Floats:
     weights = _closeness(wind, patterns)
     weights -= weights.max(axis=-1, keepdims=True)
     weights = np.exp(np.maximum(weights / np.float32(softness), -30))
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def smooth_wind(weather: Weather, daily: NDArray) -> NDArray:
+def smooth_wind(winds: WindWindows, daily: Vectors) -> Amplitudes:
     """The low-passed wind amplitudes of each window; its ends are mirrored for the filter."""
-    wind = (weather.anomalies(daily) + daily.mean(axis=0))[..., : weather.modes]
+    wind = (winds.anomalies(daily) + daily.mean(axis=0))[..., : winds.modes]
     edge = HALF_WIDTH_HOURS
     return lowpass(np.pad(wind, ((0, 0), (edge, edge), (0, 0)), "reflect"), axis=1)[:, edge:-edge]
 
 
-def _frequency(samples: NDArray, patterns: NDArray) -> tuple[NDArray, NDArray]:
+def _frequency(samples: Floats, patterns: Floats) -> tuple[Index, Floats]:
     units = squared_distances(samples, patterns.astype(np.float32)).argmin(axis=1)
     return units, np.bincount(units, minlength=len(patterns)) / len(units)
 
 
 def _fit_joint(
-    currents: NDArray, wind: NDArray, scale: float, shape: tuple[int, int], seed: int
+    currents: Floats, wind: Floats, scale: float, shape: tuple[int, int], seed: int
 ) -> JointMap:
     samples = np.hstack([currents, wind])
     patterns = fit_som(samples, shape, seed).patterns
@@ -104,7 +114,7 @@ def _fit_joint(
     extreme = windiest[: np.searchsorted(np.cumsum(frequency[windiest]), EXTREME_SHARE) + 1]
     stormy = samples[np.isin(units, extreme)]
     regimes = unit_wind
-    if len(stormy) >= 8 * np.prod(EXTREME_SHAPE):
+    if len(stormy) >= LEAST_SAMPLES * np.prod(EXTREME_SHAPE):
         finer = fit_som(stormy, EXTREME_SHAPE, seed).patterns[:, split:]
         regimes = np.vstack([np.delete(unit_wind, extreme, axis=0), from_pairs(finer / scale)])
     winds = from_pairs(wind / scale)
@@ -114,43 +124,43 @@ def _fit_joint(
 
 
 def fit_patterns(
-    values: NDArray,
-    positions: NDArray,
-    wind: NDArray | None,
+    values: HourlyVectors,
+    positions: Positions,
+    wind: Amplitudes | None,
     shape: tuple[int, int] | str,
     seed: int,
 ) -> Patterns:
     """Fit both maps to hourly (time, cell) currents and low-passed (time, mode) wind, if any."""
     filled = fill_gaussian(values, positions)
     smooth = lowpass(filled, step=STEP_HOURS)
-    if np.isfinite(smooth).any(axis=1).sum() < 8:
+    if np.isfinite(smooth).any(axis=1).sum() < LEAST_SAMPLES:
         smooth = filled[::STEP_HOURS]  # too gappy to filter anywhere
     del filled
     coverage = np.isfinite(smooth).sum(axis=1)
     if not coverage.any():
         raise NotEnoughData("the currents are too sparse to find patterns in")
     rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
-    rows = spread_evenly(rows, max(40_000_000 // values.shape[1], 1000))
+    rows = evenly_spaced(rows, max(MOST_VALUES // values.shape[1], 1000))
     # A cell that is never seen for long enough keeps its mean in every pattern.
     unseen = ~np.isfinite(smooth[rows]).any(axis=0)
     smooth[:, unseen] = mean_present(values[:, unseen], axis=0)
     currents = as_pairs(smooth[rows])
     anomalies = np.nan_to_num(currents - mean_present(currents, axis=0))
 
-    cue, paired, scale = np.empty((len(rows), 0), np.float32), np.ones(len(rows), bool), 1.0
-    if wind is not None and np.isfinite(wind[rows * STEP_HOURS, 0]).sum() >= 8:
+    forcing, paired, scale = np.empty((len(rows), 0), np.float32), np.ones(len(rows), bool), 1.0
+    if wind is not None and np.isfinite(wind[rows * STEP_HOURS, 0]).sum() >= LEAST_SAMPLES:
         paired = np.isfinite(wind[rows * STEP_HOURS, 0])
-        cue = as_pairs(wind[rows[paired] * STEP_HOURS])
+        forcing = as_pairs(wind[rows[paired] * STEP_HOURS])
         # Wind and currents weigh the same in the joint map, whatever their units and sizes.
         scale = float(
-            np.sqrt((anomalies.var(axis=0).sum() + 1e-12) / (cue.var(axis=0).sum() + 1e-6))
+            np.sqrt((anomalies.var(axis=0).sum() + 1e-12) / (forcing.var(axis=0).sum() + 1e-6))
         )
-        cue = cue * np.float32(scale)
+        forcing = forcing * np.float32(scale)
     if isinstance(shape, str):
         scores = anomalies[paired] @ leading_eofs(anomalies, 32, passes=2)[0].T
-        shape = search_shape(scores, cue, seed)
+        shape = search_shape(scores, forcing, seed)
     alone = fit_som(currents, shape, seed).patterns
-    joint = _fit_joint(currents[paired], cue, scale, shape, seed) if cue.size else None
+    joint = _fit_joint(currents[paired], forcing, scale, shape, seed) if forcing.size else None
     return Patterns(
         [int(n) for n in shape], from_pairs(alone), _frequency(currents, alone)[1], joint
     )

@@ -1,10 +1,11 @@
 """Least squares for many gappy series that share one design."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from currentcast.core.arrays import Floats, Mask, Numbers
 
 
-def masked_grams(design: NDArray, weights: NDArray) -> NDArray:
+def masked_grams(design: Numbers, weights: Mask) -> Numbers:
     """Xᴴ diag(w) X as (series, term, term); X is (sample, term) and w (sample, series)."""
     real = design.real.dtype
     rows = np.asarray(weights.T, real)
@@ -20,7 +21,7 @@ def masked_grams(design: NDArray, weights: NDArray) -> NDArray:
     return grams
 
 
-def solve_ridge(grams: NDArray, moments: NDArray, penalty: NDArray | float) -> NDArray:
+def solve_ridge(grams: Numbers, moments: Numbers, penalty: Floats | float) -> Numbers:
     """Solve (G + diag(penalty)) b = m for each series; `moments` is (series, term)."""
     diagonal = np.arange(grams.shape[-1])
     grams = grams.copy()
@@ -31,7 +32,7 @@ def solve_ridge(grams: NDArray, moments: NDArray, penalty: NDArray | float) -> N
     return np.linalg.solve(grams, moments[..., None])[..., 0]
 
 
-def masked_ridge(design: NDArray, series: NDArray, penalty: NDArray | float) -> NDArray:
+def masked_ridge(design: Numbers, series: Numbers, penalty: Floats | float) -> Numbers:
     """Coefficients (series, term) of (sample, series) values with NaN gaps."""
     result = np.empty((series.shape[1], design.shape[1]), np.result_type(design, series))
     for first in range(0, len(result), 1024):
@@ -42,12 +43,12 @@ def masked_ridge(design: NDArray, series: NDArray, penalty: NDArray | float) -> 
     return result
 
 
-def power(values: NDArray) -> NDArray:
+def power(values: Numbers) -> Floats:
     """|values|², without the square root that `abs` takes."""
     return values.real**2 + values.imag**2
 
 
-def mean_present(values: NDArray, axis: int | tuple[int, ...] | None = None) -> NDArray:
+def mean_present(values: Numbers, axis: int | tuple[int, ...] | None = None) -> Numbers:
     """The mean of the finite values; zero where there are none."""
     seen = np.isfinite(values)
     count = np.maximum(seen.sum(axis=axis), 1).astype(values.real.dtype)

@@ -1,21 +1,21 @@
-"""What wind or ocean-model runs had to say at a given time."""
+"""Runs of a wind or ocean model, looked up by what was available at an issue time."""
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Floats, Hours, Index, Mask, Vectors
 from currentcast.forecast.hours import to_hours, vectors
 
 LONGEST_STEP_HOURS = 24
 EARLIER_RUNS = 4  # how many runs back a hole in the newest is looked up
-_MEASURED = np.iinfo(np.int64).min  # NaT: always known, and used where no run reaches
+_MEASURED = np.iinfo(np.int64).min  # NaT: always available, and used where no run reaches
 
 
 class Runs:
-    """Every run at hourly steps, indexed by valid hour and by when it became known."""
+    """Every run at hourly steps, indexed by valid hour and by when it became available."""
 
-    def __init__(self, runs: xr.Dataset, after_hours: float, values: NDArray | None = None) -> None:
+    def __init__(self, runs: xr.Dataset, after_hours: float, values: Vectors | None = None) -> None:
         """`values` (record, column) takes the place of the runs' own vectors."""
         self.values = vectors(runs, "record", "point") if values is None else values
         self.after_seconds = round(after_hours * 3600)
@@ -42,14 +42,14 @@ class Runs:
         self._share = (offset / step[source]).astype(np.float32)
         self._reference = np.append(self._references[self._run], _MEASURED)
 
-    def find(self, issue_hours: ArrayLike, hours: NDArray) -> NDArray:
-        """The entry of the newest run known at `issue_hours` that reaches `hours`, or −1."""
+    def find(self, issue_hours: ArrayLike, hours: Hours) -> Index:
+        """The entry of the newest run available at `issue_hours` that reaches `hours`, or −1."""
         newest = np.asarray(issue_hours) * 3600 - self.after_seconds
-        known = np.searchsorted(self._references, newest, side="right")
-        entry = np.searchsorted(self._key, hours * len(self._references) + known) - 1
+        available = np.searchsorted(self._references, newest, side="right")
+        entry = np.searchsorted(self._key, hours * len(self._references) + available) - 1
         return np.where(self._hour[entry] == hours, entry, -1)
 
-    def take(self, entry: NDArray) -> NDArray:
+    def take(self, entry: Index) -> Vectors:
         """The values (..., column) of entries; earlier runs fill holes, and −1 gives NaN."""
         result = self._interpolate(entry)
         for back in range(1, EARLIER_RUNS + 1):
@@ -61,16 +61,16 @@ class Runs:
             result[holed] = np.where(np.isnan(result[holed]), earlier, result[holed])
         return result
 
-    def is_measured(self, entry: NDArray) -> NDArray:
+    def is_measured(self, entry: Index) -> Mask:
         """Whether entries stand in for a perfect forecast."""
         return (entry >= 0) & (self._reference[entry] == _MEASURED)
 
-    def age_hours(self, issue_hours: NDArray, entry: NDArray) -> NDArray:
-        """How long each entry's run has been known; 0 where it is no run."""
+    def age_hours(self, issue_hours: Hours, entry: Index) -> Floats:
+        """How long each entry's run has been available; 0 where it is no run."""
         age = issue_hours - self._reference[entry] / 3600 - self.after_seconds / 3600
         return np.where(self._reference[entry] == _MEASURED, 0, age)
 
-    def _interpolate(self, entry: NDArray) -> NDArray:
+    def _interpolate(self, entry: Index) -> Vectors:
         result = np.full((*entry.shape, self.values.shape[1]), NO_VECTOR, self.values.dtype)
         found = entry[entry >= 0]
         values = self.values[self._before[found]]

@@ -1,17 +1,25 @@
-"""All that is known at a batch of issue times, worked out once for every method."""
+"""The inputs of a batch of issue times, and what the methods share of work on them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from currentcast.core.arrays import (
+    Amplitudes,
+    Forecasts,
+    HourlyVectors,
+    Hours,
+    Index,
+    Mask,
+    Vectors,
+)
 from currentcast.forecast.experts.anomalies import Forcing
 from currentcast.forecast.history import PAST_HOURS, History
 from currentcast.forecast.hours import LEADS
 from currentcast.forecast.model import Model
 from currentcast.forecast.runs import Runs
-from currentcast.forecast.wind.modes import Weather, WindRuns
+from currentcast.forecast.wind.modes import WindRuns, WindWindows
 from currentcast.forecast.wind.response import KERNEL_HOURS
 
 WIND_WINDOW = np.arange(1 - PAST_HOURS - KERNEL_HOURS, LEADS[-1] + 1)
@@ -19,59 +27,59 @@ WIND_WINDOW = np.arange(1 - PAST_HOURS - KERNEL_HOURS, LEADS[-1] + 1)
 
 @dataclass(frozen=True)
 class Situation:
-    """Arrays by cell cover the model's known cells. Nothing here looks past its issue time."""
+    """Arrays by cell cover the model's trained cells. Nothing here looks past its issue time."""
 
     model: Model
-    issues: NDArray  # hours
-    measured: NDArray  # (hour, cell), on the hours of `history`
+    issues: Hours
+    measured: HourlyVectors  # on the hours of `history`
     history: History
-    local: list[NDArray]
+    local: list[HourlyVectors]  # `history.local` without gaps
     wind: WindRuns | None
     roms: Runs | None
 
     @cached_property
-    def valid(self) -> NDArray:
+    def valid(self) -> Hours:
         """The hours forecast, on (issue, lead)."""
         return self.issues[:, None] + LEADS
 
     @cached_property
-    def tide(self) -> NDArray:
+    def tide(self) -> Forecasts:
         """Mean plus tide on (issue, lead, cell)."""
         return self.model.tides.predict(self.valid)
 
     @cached_property
-    def daily_mean(self) -> NDArray:
+    def daily_mean(self) -> Vectors:
         return self.history.daily_mean(self.issues)
 
     @cached_property
-    def weather(self) -> Weather | None:
-        """None only for a model that knows no wind; without runs, every hour is unknown."""
+    def winds(self) -> WindWindows | None:
+        """None only for a model trained without wind; without runs, every hour is missing."""
         modes, hours = self.model.wind_modes, self.issues[:, None] + WIND_WINDOW
         if self.wind is None:
-            return None if modes is None else modes.unknown(hours)
-        return self.wind.weather(hours, self.wind.find(self.issues[:, None], hours))
+            return None if modes is None else modes.missing(hours)
+        return self.wind.windows(hours, self.wind.find(self.issues[:, None], hours))
 
     @cached_property
-    def has_wind(self) -> NDArray:
+    def has_wind(self) -> Mask:
         """Whether there is wind for each (issue, lead)."""
-        if self.weather is None:
+        if self.winds is None:
             return np.zeros(self.valid.shape, bool)
-        return self.weather.known[:, -len(LEADS) :]
+        return self.winds.available[:, -len(LEADS) :]
 
     @cached_property
     def forcing(self) -> Forcing | None:
         joint, daily = self.model.patterns.joint, self.model.daily_wind
-        if self.weather is None or joint is None or daily is None:
+        if self.winds is None or joint is None or daily is None:
             return None
-        return Forcing.of(self.weather, daily, joint)
+        return Forcing.of(self.winds, daily, joint)
 
     @cached_property
-    def units(self) -> NDArray:
+    def units(self) -> Index:
         """The unit (issue, lead) whose wind is nearest to the low-passed forecast wind; or −1."""
         if self.forcing is None or self.model.patterns.joint is None:
             return np.full(self.valid.shape, -1)
         return self.model.patterns.joint.units(self.forcing.smooth[:, -len(LEADS) :])
 
     @cached_property
-    def modal(self) -> NDArray:
+    def modal(self) -> Amplitudes:
         return self.model.experts.modal(self.history, self.issues, self.forcing)

@@ -3,20 +3,28 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 lazy from utide import ut_constants
 lazy from utide.harmonics import FUV, linearized_freqs
 
-from currentcast.core.arrays import as_pairs, real_times_complex
-from currentcast.forecast.hours import spread_evenly
+from currentcast.core.arrays import (
+    Floats,
+    HourlyVectors,
+    Hours,
+    Mask,
+    Vectors,
+    as_pairs,
+    real_times_complex,
+)
+from currentcast.forecast.hours import evenly_spaced
 from currentcast.forecast.regression import masked_grams, mean_present, power, solve_ridge
 
 KNOT_HOURS = 720
-YEARS_AHEAD = 19
+YEARS_AHEAD = 19  # a nodal cycle
+LONGEST_PERIOD_HOURS = 40  # slower lines cannot be told from the weather
 MAJOR = ("M2", "S2", "N2", "K1", "O1")
-# How many times the noise a line's power must be. Most minor lines that seem to stand out do not.
-MAJOR_DOUBT, MINOR_DOUBT = 1.5, 2.5
+# The signal-to-noise ratio that a line needs. Most minor lines that seem to reach it are noise.
+MAJOR_SNR, MINOR_SNR = 1.5, 2.5
 _UTIDE_DAY_OF_1970 = 719163
 _CELLS_AT_ONCE = 1024
 
@@ -27,10 +35,10 @@ class Constituents:
 
     names: list[str]
     first_hour: int
-    frequency: NDArray  # cycles an hour
-    nodal: NDArray  # (knot, constituent): amplitude factor and phase at `first_hour`
+    frequency: Floats  # cycles an hour
+    nodal: Vectors  # (knot, constituent): amplitude factor and phase at `first_hour`
 
-    def design(self, hours: NDArray) -> NDArray:
+    def design(self, hours: Hours) -> Floats:
         """(hour, term): a constant, then each constituent's cosine and sine."""
         elapsed = hours - self.first_hour
         days, day = np.unique(elapsed // 24, return_inverse=True)
@@ -42,7 +50,7 @@ class Constituents:
         waves = daily.astype(np.complex64)[day] * within.astype(np.complex64)[elapsed % 24]
         return np.hstack([np.ones((len(hours), 1), np.float32), as_pairs(waves)])
 
-    def subset(self, keep: NDArray) -> Constituents:
+    def subset(self, keep: Mask) -> Constituents:
         names = [name for name, kept in zip(self.names, keep, strict=True) if kept]
         return replace(self, names=names, frequency=self.frequency[keep], nodal=self.nodal[:, keep])
 
@@ -50,15 +58,15 @@ class Constituents:
 @dataclass(frozen=True)
 class Tides:
     constituents: Constituents
-    coefficients: NDArray  # (term, cell), u + iv
+    coefficients: Vectors  # (term, cell), u + iv
 
-    def predict(self, hours: NDArray) -> NDArray:
+    def predict(self, hours: Hours) -> Vectors:
         """Mean plus tide on (*hours.shape, cell)."""
         distinct, place = np.unique(hours, return_inverse=True)
         field = real_times_complex(self.constituents.design(distinct), self.coefficients)
         return field if np.array_equal(distinct, hours) else field[place.reshape(hours.shape)]
 
-    def projected(self, patterns: NDArray) -> Tides:
+    def projected(self, patterns: Vectors) -> Tides:
         """The tide, less the mean, of the amplitudes of orthonormal (mode, cell) patterns."""
         coefficients = self.coefficients @ patterns.conj().T
         coefficients[0] = 0
@@ -81,8 +89,8 @@ def resolvable(first_hour: int, last_hour: int, lat: float, rayleigh: float = 1.
 
 
 def choose_constituents(
-    values: NDArray, first_hour: int, lat: float
-) -> tuple[Constituents, NDArray]:
+    values: HourlyVectors, first_hour: int, lat: float
+) -> tuple[Constituents, Floats]:
     """The constituents that stand above the record's own noise, and each term's ridge penalty.
 
     The penalty is the noise near the line over the line's variance, found by MacKay's evidence
@@ -90,20 +98,20 @@ def choose_constituents(
     The mean is shrunk likewise, against the slowest flow.
     """
     count = np.isfinite(values).sum(axis=0)
-    sample = values[:, spread_evenly(np.flatnonzero(count >= np.median(count[count > 0])), 6)]
+    sample = values[:, evenly_spaced(np.flatnonzero(count >= np.median(count[count > 0])), 6)]
     seen, mean = np.isfinite(sample), mean_present(sample, axis=0)
     rows = np.flatnonzero(seen.any(axis=1))
     # A record that is mostly gap separates fewer lines than its length suggests.
     rayleigh = 0.9 * max(1, len(values) / (4 * len(rows)))
     lines = resolvable(first_hour, first_hour + len(values) - 1, lat, rayleigh)
-    lines = lines.subset(lines.frequency > 1 / 40)
+    lines = lines.subset(lines.frequency > 1 / LONGEST_PERIOD_HOURS)
     seen = seen[rows]
     anomaly = np.where(seen, sample[rows] - mean, 0)
     design = lines.design(first_hour + rows)
     grams = masked_grams(design, seen).astype(float)
     moments = real_times_complex(design.T, anomaly).T
-    left = np.zeros((fft.next_fast_len(len(values)), sample.shape[1]), np.complex64)
-    frequency = np.abs(fft.fftfreq(len(left)))
+    residual = np.zeros((fft.next_fast_len(len(values)), sample.shape[1]), np.complex64)
+    frequency = np.abs(fft.fftfreq(len(residual)))
     band = np.abs(frequency - lines.frequency[:, None]) < max(1 / 240, 4 * rayleigh / len(values))
     major = np.isin(lines.names, MAJOR)
 
@@ -114,9 +122,9 @@ def choose_constituents(
         inverse = np.linalg.inv(grams + np.diag(penalty))
         fitted = np.einsum("cij,cj->ic", inverse, moments)
         if step % 4 == 0:
-            left[rows] = anomaly - real_times_complex(design, fitted) * seen
-            spectrum = power(fft.fft(left, axis=0)).sum(axis=1) / seen.sum() + 1e-12
-            noise = np.where(major, MAJOR_DOUBT, MINOR_DOUBT) * (band @ spectrum) / band.sum(axis=1)
+            residual[rows] = anomaly - real_times_complex(design, fitted) * seen
+            spectrum = power(fft.fft(residual, axis=0)).sum(axis=1) / seen.sum() + 1e-12
+            noise = np.where(major, MAJOR_SNR, MINOR_SNR) * (band @ spectrum) / band.sum(axis=1)
         determined = 1 - penalty[:, None] * np.einsum("cii->ic", inverse)
         variance, freedom = (
             x[1:].mean(axis=1).reshape(-1, 2).mean(axis=1) for x in (power(fitted), determined)
@@ -129,10 +137,10 @@ def choose_constituents(
 
 
 def fit_tides(
-    values: NDArray,
+    values: HourlyVectors,
     first_hour: int,
     lines: Constituents,
-    penalty: NDArray | float = 1e-3,
+    penalty: Floats | float = 1e-3,
     folds: list[slice] | None = None,
 ) -> list[Tides]:
     """Fit hourly (time, cell) u + iv with gaps: once without each of `folds`, then on everything.

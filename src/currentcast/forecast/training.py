@@ -4,22 +4,21 @@ from itertools import pairwise
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Amplitudes, Floats, HourlyVectors, Index
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.calibration import holdout
 from currentcast.forecast.experts.anomalies import Experts, Forcing
 from currentcast.forecast.experts.autoregression import fit_autoregressions
-from currentcast.forecast.experts.memory import Memory
+from currentcast.forecast.experts.memory import WienerFilter
 from currentcast.forecast.history import History, activity, split_history
-from currentcast.forecast.hours import hourly, spread_evenly, to_hours, to_times
+from currentcast.forecast.hours import evenly_spaced, hourly, to_hours, to_times
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
 from currentcast.forecast.patterns import fit_patterns, smooth_wind
 from currentcast.forecast.regression import mean_present
 from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
-from currentcast.forecast.wind.modes import Weather, WindModes, WindRuns, fit_wind_modes
+from currentcast.forecast.wind.modes import WindModes, WindRuns, WindWindows, fit_wind_modes
 from currentcast.forecast.wind.response import KERNEL_HOURS, Response, daily_cycle, fit_responses
 from currentcast.gapfill.gaussian import positions_km
 from currentcast.records.models import CurrentsSummary
@@ -27,7 +26,9 @@ from currentcast.records.models import CurrentsSummary
 LEAST_HOURS = 48
 LEAST_CELL_HOURS = 24
 FOLDS = 4
-TRIAL_CELLS = 24
+TRIAL_CELLS = 24  # on which the blend and radius90 are fitted
+TRIAL_COVERAGE = 0.3  # the least that such a cell has of the median cell's hours
+NOVELTY_QUANTILE = 0.95  # of the quantization errors in training
 MOST_VECTORS = 150_000_000  # bounds the memory: ten months of 20,000 cells
 
 
@@ -47,40 +48,42 @@ def train(
     """Fit every method to `totals` and `wind`, which hold nothing later than the training time."""
     if isinstance(shape, str) and shape != "auto":
         raise InputError(f'the shape of the map is two numbers or "auto", not "{shape}"')
-    first_hour, known, values = _usable(totals)
+    first_hour, trained_cells, values = _usable(totals)
     lat, lon = totals["lat"].values.astype(float), totals["lon"].values.astype(float)
-    positions, middle = positions_km(lat[known], lon[known]), float(lat[known].mean())
+    positions = positions_km(lat[trained_cells], lon[trained_cells])
+    mean_lat = float(lat[trained_cells].mean())
     present = np.isfinite(values)
     folds = _folds(present.sum(axis=1))
     hours_seen = present.sum(axis=0)
     del present
 
-    wind_modes, runs, weather = _training_wind(wind, available_after_hours, first_hour, values)
+    wind_modes, runs, winds = _training_wind(wind, available_after_hours, first_hour, values)
     daily = smooth = None
-    if weather is not None:
-        daily = daily_cycle(weather)
-        smooth = np.where(weather.known[0, :, None], smooth_wind(weather, daily)[0], NO_VECTOR)
+    if winds is not None:
+        daily = daily_cycle(winds)
+        smooth = np.where(winds.available[0, :, None], smooth_wind(winds, daily)[0], NO_VECTOR)
     patterns = fit_patterns(values, positions, smooth, shape, seed)
     if patterns.joint is None:
-        wind_modes = runs = weather = daily = None
+        wind_modes = runs = winds = daily = None
 
-    cells = spread_evenly(np.flatnonzero(hours_seen >= 0.3 * np.median(hours_seen)), TRIAL_CELLS)
+    well_seen = np.flatnonzero(hours_seen >= TRIAL_COVERAGE * np.median(hours_seen))
+    cells = evenly_spaced(well_seen, TRIAL_CELLS)
     measured = values[:, cells]
     climatology = np.concatenate([mean_present(block, axis=0) for block in _blocks(values)])
-    tides = _remove_tides(values, first_hour, middle, folds)
-    anomalies = values
+    tides = _remove_tides(values, first_hour, mean_lat, folds)
+    anomalies = values  # now that the tides are off
     modes = fit_modes(anomalies)
     history = split_history(anomalies, first_hour, modes, positions, cells)
     usual = _usual_activity(anomalies)
 
     forcing = responses = trial_wind = None
-    if runs and weather and daily is not None and patterns.joint:
-        forcing = Forcing.of(weather, daily, patterns.joint)
+    if runs and winds and daily is not None and patterns.joint:
+        forcing = Forcing.of(winds, daily, patterns.joint)
         memberships = forcing.memberships[0]
-        responses = fit_responses(history.amplitudes, weather, daily, memberships, folds, middle)
+        responses = fit_responses(history.amplitudes, winds, daily, memberships, folds, mean_lat)
         trial_wind = runs, daily, patterns.joint
     experts = _fit_experts(
-        history, tides.projected(modes.patterns), forcing, responses, folds, middle
+        history, tides.projected(modes.patterns), forcing, responses, folds, mean_lat
     )
     sampled = Modes(modes.patterns[:, cells], modes.penalty)
     trials = holdout.run_trials(history, sampled, experts, folds, trial_wind)
@@ -89,7 +92,7 @@ def train(
     weights, parts = holdout.fit_blend(trials)
 
     everywhere = History(first_hour, anomalies, history.amplitudes, ())
-    batches = np.array_split(spread_evenly(trials.issues, 300), 10)
+    batches = np.array_split(evenly_spaced(trials.issues, 300), 10)
     distances = [
         patterns.distance(everywhere.daily_mean(batch) + tides.coefficients[0]) for batch in batches
     ]
@@ -97,7 +100,7 @@ def train(
     return Model(
         lat=lat,
         lon=lon,
-        known=known,
+        trained_cells=trained_cells,
         climatology=climatology,
         tides=tides,
         modes=modes,
@@ -107,13 +110,13 @@ def train(
         experts=experts[-1],
         weights=weights,
         usual_activity=usual,
-        spread=holdout.calibrate(trials, weights, history, usual[cells]),
-        novelty_limit=float(np.nanquantile(np.concatenate(distances), 0.95)) + 1e-6,
+        error_radius=holdout.calibrate(trials, weights, history, usual[cells]),
+        novelty_limit=float(np.nanquantile(np.concatenate(distances), NOVELTY_QUANTILE)) + 1e-6,
         summary=CurrentsSummary(
             start=start,
             end=end,
-            shape=patterns.shape,
-            cells=len(known),
+            shape=(patterns.shape[0], patterns.shape[1]),
+            cells=len(trained_cells),
             wind=wind_modes is not None,
             constituents=tides.constituents.names,
             validation=holdout.validate(trials, weights, history, measured, folds),
@@ -123,51 +126,51 @@ def train(
     )
 
 
-def _usable(totals: xr.Dataset) -> tuple[int, NDArray, NDArray]:
+def _usable(totals: xr.Dataset) -> tuple[int, Index, HourlyVectors]:
     """The first hour, the cells with enough data, and their (hour, cell) vectors."""
     totals = totals[["u", "v"]].transpose("time", "cell")
     totals = totals.isel(time=slice(-longest_record_hours(totals.sizes["cell"]), None))
     seen = np.isfinite(totals["u"].values) & np.isfinite(totals["v"].values)
     count = seen.sum(axis=0)
-    known = np.flatnonzero(count >= LEAST_CELL_HOURS)
+    trained_cells = np.flatnonzero(count >= LEAST_CELL_HOURS)
     if count.max(initial=0) < LEAST_HOURS:
         raise NotEnoughData(
             f"training needs {LEAST_HOURS} hours of currents in some cell, "
             f"and the best has {count.max(initial=0)}"
         )
-    hours = to_hours(totals["time"].values[seen[:, known].any(axis=1)])
+    hours = to_hours(totals["time"].values[seen[:, trained_cells].any(axis=1)])
     values = hourly(totals, hours.min(), hours.max(), len(count))
-    if len(known) < len(count):
-        values = values.take(known, axis=1)
-    return int(hours.min()), known, values
+    if len(trained_cells) < len(count):
+        values = values.take(trained_cells, axis=1)
+    return int(hours.min()), trained_cells, values
 
 
-def _folds(count: NDArray) -> list[slice]:
+def _folds(count: Index) -> list[slice]:
     """Consecutive spans of hours with equal shares of the data."""
     edges = np.searchsorted(np.cumsum(count), count.sum() * np.arange(1, FOLDS) / FOLDS)
     return [slice(a, b) for a, b in pairwise([0, *edges.tolist(), len(count)])]
 
 
-def _blocks(values: NDArray) -> list[NDArray]:
+def _blocks(values: HourlyVectors) -> list[HourlyVectors]:
     return np.split(values, range(512, values.shape[1], 512), axis=1)
 
 
 def _training_wind(
-    wind: xr.Dataset | None, after_hours: float, first_hour: int, values: NDArray
-) -> tuple[WindModes | None, WindRuns | None, Weather | None]:
+    wind: xr.Dataset | None, after_hours: float, first_hour: int, values: HourlyVectors
+) -> tuple[WindModes | None, WindRuns | None, WindWindows | None]:
     """The wind's modes, its runs and its best estimate over the record; None if too little."""
     modes = None if wind is None else fit_wind_modes(wind)
     if wind is None or modes is None:
         return None, None, None
     runs = WindRuns(wind, after_hours, modes)
     hours = first_hour + np.arange(len(values))[None]
-    weather = runs.weather(hours, runs.find(np.inf, hours))
-    if (weather.known[0] & np.isfinite(values).any(axis=1)).sum() < LEAST_HOURS:
+    winds = runs.windows(hours, runs.find(np.inf, hours))
+    if (winds.available[0] & np.isfinite(values).any(axis=1)).sum() < LEAST_HOURS:
         return None, None, None
-    return modes, runs, weather
+    return modes, runs, winds
 
 
-def _remove_tides(values: NDArray, first_hour: int, lat: float, folds: list[slice]) -> Tides:
+def _remove_tides(values: HourlyVectors, first_hour: int, lat: float, folds: list[slice]) -> Tides:
     """Fit the tides, and take from each fold of `values` those fitted on the others.
 
     What is left is as large as it will be in real forecasts, which is what the experts must learn.
@@ -181,7 +184,7 @@ def _remove_tides(values: NDArray, first_hour: int, lat: float, folds: list[slic
     return fits[-1]
 
 
-def _usual_activity(anomalies: NDArray) -> NDArray:
+def _usual_activity(anomalies: HourlyVectors) -> Floats:
     usual = np.concatenate([mean_present(activity(block), axis=0) for block in _blocks(anomalies)])
     typical = np.median(usual, axis=0)
     return np.where(usual > 0.1 * typical, usual, typical) + np.float32(1e-6)
@@ -205,12 +208,12 @@ def _fit_experts(
             forced = response.linear(forcing.anomalies[:, span])[0, fold.start - span.start :]
             unforced[fold] -= forced + response.by_regime(forcing.memberships[0, fold])
     # One filter serves every cell, and so has too much data behind it to need holding out.
-    local = Memory.fit(*history.local, lat=lat, pooled=True) if history.local else None
+    local = WienerFilter.fit(*history.local, lat=lat, pooled=True) if history.local else None
 
-    def memory(series: NDArray, without: slice) -> Memory:
+    def memory(series: Amplitudes, without: slice) -> WienerFilter:
         kept = series.copy()
         kept[without] = NO_VECTOR
-        return Memory.fit(kept, lat=lat)
+        return WienerFilter.fit(kept, lat=lat)
 
     result = []
     autoregressions = fit_autoregressions(amplitudes, stress, folds)

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 from scipy.linalg import block_diag, eigh, qr
 from scipy.ndimage import gaussian_filter1d
+
+from currentcast.core.arrays import Floats, HourlyVectors, Mask, Numbers
 
 MODES, FIRST_MODES = 128, 48
 PRIOR_HOURS = 40  # a cell seen this long trusts its own covariance as much as the typical one
@@ -21,12 +22,12 @@ _PAD_HOURS = 12  # keeps the record's end from being taken as the hour before it
 
 @dataclass(frozen=True)
 class Recipe:
-    """How much detail a record supports, and can pay for."""
+    """The covariance's detail, which a record's length and size limit."""
 
     by_component: bool  # whether u and v have covariances of their own, or u + iv has one
     steps: tuple[int, ...]  # of conjugate gradients, in each pass
     taper: tuple[float, float, float]  # shares that reach 1.5 spacings, 6, and everywhere
-    nugget: float
+    nugget: float  # white noise, as a share of the variance
     sharing: float  # how widely modes pool their spectra, in log rank
 
 
@@ -35,29 +36,29 @@ DETAILED = Recipe(True, (16, 30, 40), (0.02, 0.38, 0.6), 0.001, 0.25)
 DETAILED_CELLS, DETAILED_HOURS_A_CELL = 96, 4
 
 
-def typical_correlation(apart: NDArray) -> NDArray:
-    """The correlation of cells `apart` grid spacings, before the record has had its say."""
-    return 0.5 * np.exp(-apart / 5) + 0.5 * _bell(apart, 5)
+def typical_correlation(apart: Floats) -> Floats:
+    """The correlation of cells `apart` grid spacings, before any is learned from the record."""
+    return 0.5 * np.exp(-apart / 5) + 0.5 * _gaussian(apart, 5)
 
 
-def _bell(apart: NDArray, width: float) -> NDArray:
+def _gaussian(apart: Floats, width: float) -> Floats:
     return np.exp(np.maximum(-0.5 * (apart / width) ** 2, -30))
 
 
 @dataclass(frozen=True)
 class Covariance:
-    modes: NDArray  # (cell, mode), orthonormal
-    spectra: NDArray  # (frequency, mode)
-    remainder: NDArray  # (frequency, 1)
+    modes: Numbers  # (cell, mode), orthonormal
+    spectra: Floats  # (frequency, mode)
+    remainder: Floats  # (frequency, 1)
 
-    def operator(self, exponent: int) -> Callable[[NDArray], NDArray]:
+    def operator(self, exponent: int) -> Callable[[Numbers], Numbers]:
         """Multiply (hour, cell) fields by the covariance to this power."""
         floor = (self.remainder**exponent).astype(np.float32)
         gain = (self.spectra**exponent).astype(np.float32) - floor
         back = np.ascontiguousarray(self.modes.conj().T, np.complex64)
         forth = self.modes.astype(np.complex64)
 
-        def apply(field: NDArray) -> NDArray:
+        def apply(field: HourlyVectors) -> Numbers:
             waves = fft.fft(field, axis=0)
             amplitudes = waves @ forth
             amplitudes *= gain
@@ -73,21 +74,21 @@ class Covariance:
         nearest %= len(self.spectra)
         return Covariance(self.modes, self.spectra[nearest], self.remainder[nearest])
 
-    def autocorrelation(self) -> NDArray:
+    def autocorrelation(self) -> Floats:
         """Of a typical cell, by lag in hours."""
         others = len(self.modes) - self.modes.shape[1]
         lagged = fft.ifft(self.spectra.sum(axis=1) + others * self.remainder[:, 0])
         return np.abs(lagged / lagged[0])
 
 
-def _leading(matrix: NDArray, count: int) -> tuple[NDArray, NDArray, float]:
+def _leading_eigen(matrix: Numbers, count: int) -> tuple[Numbers, Numbers, float]:
     """The largest eigenvalues, their vectors, and the mean of the other eigenvalues."""
     cells = len(matrix)
     if cells > 1.5 * count:
         columns = matrix[:, np.linspace(0, cells - 1, count).astype(int)]
         basis = qr(matrix @ columns, mode="economic", check_finite=False)[0]
-        values, turn = eigh(basis.conj().T @ (matrix @ basis), driver="evd", check_finite=False)
-        vectors = basis @ turn
+        values, rotation = eigh(basis.conj().T @ (matrix @ basis), driver="evd", check_finite=False)
+        vectors = basis @ rotation
     else:
         values, vectors = eigh(matrix, driver="evd", check_finite=False)
     values = values.clip(0)
@@ -95,14 +96,16 @@ def _leading(matrix: NDArray, count: int) -> tuple[NDArray, NDArray, float]:
     return values[::-1], vectors[:, ::-1], float(left)
 
 
-def _typical(correlation: NDArray, size: int) -> Covariance:
+def _typical(correlation: Floats, size: int) -> Covariance:
     """One spectrum for every mode: hours correlated at 0.9, under white noise."""
-    values, modes, left = _leading(correlation, FIRST_MODES)
+    values, modes, left = _leading_eigen(correlation, FIRST_MODES)
     spectrum = 0.3 + 0.19 / (1.81 - 1.8 * np.cos(2 * np.pi * fft.fftfreq(size)))[:, None]
     return Covariance(modes, spectrum * (values + 0.03), spectrum * (left + 0.03))
 
 
-def _between_cells(sample: NDArray, hours: NDArray, taper: NDArray, typical: NDArray) -> NDArray:
+def _between_cells(
+    sample: HourlyVectors, hours: Numbers, taper: Floats, typical: Floats
+) -> Numbers:
     """The covariance of filled (hour, cell) anomalies: tapered, and shrunk toward the typical."""
     covariance = sample.conj().T @ sample / len(sample)
     variance = covariance.diagonal().real + 1e-6
@@ -115,16 +118,16 @@ def _between_cells(sample: NDArray, hours: NDArray, taper: NDArray, typical: NDA
     return covariance
 
 
-def _learned(field: NDArray, between: NDArray, recipe: Recipe) -> Covariance:
+def _learned(field: HourlyVectors, between: Numbers, recipe: Recipe) -> Covariance:
     """Modes of `between`, with their spectra in `field`, smoothed across neighbouring modes."""
-    values, modes, left = _leading(between, MODES)
+    values, modes, left = _leading_eigen(between, MODES)
     waves = fft.fft(field, axis=0)
     power = np.abs(waves @ modes) ** 2
     rest = ((np.abs(waves) ** 2).sum(axis=1) - power.sum(axis=1)).clip(0)
     power = np.column_stack([power, rest if len(values) < len(modes) else power[:, -1]]) + 1e-12
     power /= power.mean(axis=0)
     rank = np.log(np.arange(len(values), dtype=np.float32) + 3)
-    near = _bell(rank[:, None] - rank, recipe.sharing)
+    near = _gaussian(rank[:, None] - rank, recipe.sharing)
     power[:, :-1] = power[:, :-1] @ (near / near.sum(axis=0))
     broad, sharp = (
         gaussian_filter1d(power, len(field) / hours, axis=0, mode="wrap") for hours in (120, 600)
@@ -136,7 +139,7 @@ def _learned(field: NDArray, between: NDArray, recipe: Recipe) -> Covariance:
     )
 
 
-def _relax(field: NDArray, gaps: NDArray, covariance: Covariance, steps: int) -> None:
+def _solve_gaps(field: HourlyVectors, gaps: Numbers, covariance: Covariance, steps: int) -> None:
     """Move the gaps of `field` toward their conditional mean, by preconditioned CG.
 
     SciPy's solver would need the gaps gathered and scattered at every step, at twice the cost.
@@ -161,7 +164,7 @@ def _relax(field: NDArray, gaps: NDArray, covariance: Covariance, steps: int) ->
         residual -= change
 
 
-def _padded(anomalies: NDArray, seen: NDArray) -> tuple[NDArray, NDArray]:
+def _padded(anomalies: HourlyVectors, seen: Mask) -> tuple[Numbers, Numbers]:
     """The field and its gaps, lengthened to a size that transforms quickly."""
     extra = ((0, fft.next_fast_len(len(seen) + _PAD_HOURS) - len(seen)), (0, 0))
     return np.pad(anomalies, extra), np.pad(~seen, extra, constant_values=True).astype(np.complex64)
@@ -169,12 +172,12 @@ def _padded(anomalies: NDArray, seen: NDArray) -> tuple[NDArray, NDArray]:
 
 @dataclass(frozen=True)
 class Estimate:
-    values: NDArray  # (hour, cell)
-    between: NDArray  # (cell, cell) covariance
-    autocorrelation: NDArray  # by lag
+    values: HourlyVectors  # (hour, cell)
+    between: Numbers  # (cell, cell) covariance
+    autocorrelation: Floats  # by lag
 
 
-def interpolate(values: NDArray, apart: NDArray, wanted: slice) -> Estimate:
+def interpolate(values: HourlyVectors, apart: Floats, wanted: slice) -> Estimate:
     """Estimate the `wanted` hours of hourly (hour, cell) u + iv, learning from all its hours.
 
     `apart` is (cell, cell) in grid spacings.
@@ -183,7 +186,7 @@ def interpolate(values: NDArray, apart: NDArray, wanted: slice) -> Estimate:
     ample = np.isfinite(values).sum() / cells >= DETAILED_HOURS_A_CELL * cells
     recipe = DETAILED if ample and cells <= DETAILED_CELLS else CAUTIOUS
     near, far, everywhere = recipe.taper
-    taper = near * _bell(apart, 1.5) + far * _bell(apart, 6) + everywhere
+    taper = near * _gaussian(apart, 1.5) + far * _gaussian(apart, 6) + everywhere
     typical = typical_correlation(apart)
     if not recipe.by_component:
         return _solve(values, taper, typical, wanted, recipe)
@@ -195,7 +198,7 @@ def interpolate(values: NDArray, apart: NDArray, wanted: slice) -> Estimate:
 
 
 def _solve(
-    values: NDArray, taper: NDArray, typical: NDArray, wanted: slice, recipe: Recipe
+    values: HourlyVectors, taper: Floats, typical: Floats, wanted: slice, recipe: Recipe
 ) -> Estimate:
     """The first pass fills under a typical covariance; each gives the covariance for the next."""
     seen = np.isfinite(values)
@@ -216,7 +219,7 @@ def _solve(
     covariance = _typical(typical, len(field))
     observed = np.flatnonzero(seen.any(axis=1))
     for steps in recipe.steps[:-1]:
-        _relax(field, gaps, covariance, steps)
+        _solve_gaps(field, gaps, covariance, steps)
         shift = field[observed].mean(axis=0)
         field[: len(seen)] -= shift
         mean += shift * scale
@@ -224,6 +227,6 @@ def _solve(
         covariance = _learned(field, between, recipe)
 
     field, gaps = _padded(field[: len(seen)][wanted], seen[wanted])
-    _relax(field, gaps, covariance.resampled(len(field)), recipe.steps[-1])
+    _solve_gaps(field, gaps, covariance.resampled(len(field)), recipe.steps[-1])
     estimate = field[: len(seen[wanted])] * scale + mean
     return Estimate(estimate, between * np.outer(scale, scale), covariance.autocorrelation())

@@ -1,20 +1,21 @@
 """Which gaps the measurements support, and how far off a value filled there may be."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import convolve1d, maximum_filter1d
+
+from currentcast.core.arrays import Floats, Mask, Numbers
 
 REACH_HOURS = 24
 LEAST_SUPPORT = 0.1  # the odds of one cell that is correlated at 0.3
 
 
-def _odds(squared_correlation: NDArray) -> NDArray:
-    """Explained over unexplained variance, which adds up over independent witnesses."""
+def _odds(squared_correlation: Floats) -> Floats:
+    """Explained over unexplained variance, which adds up over independent measurements."""
     share = np.clip(squared_correlation, 1e-8, 0.999).astype(np.float32)
     return share / (1 - share)
 
 
-def expected_error(seen: NDArray, between: NDArray, autocorrelation: NDArray | None) -> NDArray:
+def expected_error(seen: Mask, between: Numbers, autocorrelation: Floats | None) -> Floats:
     """The RMS vector error of a value filled at each (hour, cell); NaN where nothing supports one.
 
     `between` is the cells' covariance, and `autocorrelation` None if other hours were not used.

@@ -2,10 +2,9 @@
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Floats, HourlyVectors, Hours, Positions
 from currentcast.core.errors import InputError
 from currentcast.core.rows import mean_rows, sort_rows
 from currentcast.core.timesteps import nearest_hour
@@ -78,18 +77,18 @@ def _currents(totals: xr.Dataset) -> xr.Dataset:
     return totals[["u", "v", *flags[:1]]].transpose("time", "cell")
 
 
-def _passed(totals: xr.Dataset) -> tuple[NDArray, NDArray]:
+def _passed(totals: xr.Dataset) -> tuple[Floats, Floats]:
     """Copies of u and v, both NaN wherever either is missing or the vector failed."""
     u, v, *flag = (variable.values for variable in totals.data_vars.values())
     good = np.isfinite(u) & np.isfinite(v) & (flag[0] != FAIL if flag else True)
     return np.where(good, u, np.nan), np.where(good, v, np.nan)
 
 
-def _nearest_hours(totals: xr.Dataset) -> NDArray:
+def _nearest_hours(totals: xr.Dataset) -> Hours:
     return nearest_hour(totals["time"].values).astype("M8[h]").astype(np.int64)
 
 
-def _hourly(totals: xr.Dataset, stamps: NDArray, hours: range) -> NDArray:
+def _hourly(totals: xr.Dataset, stamps: Hours, hours: range) -> HourlyVectors:
     """u + iv on (hour, cell), averaged over the records of each hour."""
     rows = np.flatnonzero((stamps >= hours.start) & (stamps < hours.stop))
     order, starts = sort_rows(stamps[rows])
@@ -101,8 +100,8 @@ def _hourly(totals: xr.Dataset, stamps: NDArray, hours: range) -> NDArray:
 
 
 def _estimate(
-    values: NDArray, positions: NDArray, window: slice, method: str
-) -> tuple[NDArray, NDArray]:
+    values: HourlyVectors, positions: Positions, window: slice, method: str
+) -> tuple[HourlyVectors, Floats]:
     """The hours of `window`, filled, and their errors; both NaN where nothing supports a value."""
     filled = values[window].copy()
     errors = np.full(filled.shape, np.nan, np.float32)

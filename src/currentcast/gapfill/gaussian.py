@@ -1,18 +1,17 @@
 """Gaussian-weighted interpolation in space, as in Vilibić et al. 2016."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Degrees, HourlyVectors, Positions
 
 EARTH_RADIUS_KM = 6371.0
 REACH_SCALES = 3.0
 MOST_NEIGHBOURS = 400
 
 
-def positions_km(lat: NDArray, lon: NDArray) -> NDArray:
+def positions_km(lat: Degrees, lon: Degrees) -> Positions:
     """Points on the sphere as (point, 3), so that distances hold across the date line."""
     north, east = np.deg2rad(np.asarray(lat, float)), np.deg2rad(np.asarray(lon, float))
     return EARTH_RADIUS_KM * np.stack(
@@ -20,14 +19,14 @@ def positions_km(lat: NDArray, lon: NDArray) -> NDArray:
     )
 
 
-def spacing_km(positions: NDArray) -> float:
+def spacing_km(positions: Positions) -> float:
     """The usual distance between neighbouring cells; 1 km for a single cell."""
     nearest = KDTree(positions).query(positions, k=2)[0][:, 1]
     apart = nearest[np.isfinite(nearest) & (nearest > 0)]
     return float(np.median(apart)) if len(apart) else 1.0
 
 
-def gaussian_weights(positions: NDArray, scale_km: float) -> csr_array:
+def gaussian_weights(positions: Positions, scale_km: float) -> csr_array:
     """Sparse (cell, cell) weights exp(−d²/2s²), out to three scales."""
     tree = KDTree(positions)
     reach = REACH_SCALES * scale_km
@@ -38,7 +37,7 @@ def gaussian_weights(positions: NDArray, scale_km: float) -> csr_array:
     return csr_array((weights, (np.nonzero(near)[0], other[near])), shape=(len(positions),) * 2)
 
 
-def weighted_mean(values: NDArray, weights: csr_array) -> NDArray:
+def weighted_mean(values: HourlyVectors, weights: csr_array) -> HourlyVectors:
     """The mean round each cell of complex (time, cell) values; NaN with no value in reach."""
     result = np.full((len(values), weights.shape[0]), NO_VECTOR, np.complex64)
     for first in range(0, len(values), 256):
@@ -51,7 +50,9 @@ def weighted_mean(values: NDArray, weights: csr_array) -> NDArray:
     return result
 
 
-def fill_gaussian(values: NDArray, positions: NDArray, scale_km: float | None = None) -> NDArray:
+def fill_gaussian(
+    values: HourlyVectors, positions: Positions, scale_km: float | None = None
+) -> HourlyVectors:
     """Fill complex (time, cell) values hour by hour. The default scale is the grid's spacing."""
     weights = gaussian_weights(positions, scale_km or spacing_km(positions))
     filled = weighted_mean(values, weights)

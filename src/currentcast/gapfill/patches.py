@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from currentcast.core.arrays import Hours, Index, Positions
 from currentcast.gapfill.errors import REACH_HOURS
 
 RECORD_HOURS = 360  # the least that a covariance is learned from, where there is that much
@@ -13,7 +13,7 @@ BLOCK_HOURS = 768
 WHOLE_CELLS, CORE_CELLS, HALO_SHARE = 900, 640, 0.35
 
 
-def in_time(wanted: NDArray, first: int, last: int) -> Iterator[tuple[range, range, range]]:
+def in_time(wanted: Hours, first: int, last: int) -> Iterator[tuple[range, range, range]]:
     """For sorted `wanted` hours of a record: the hours to keep, to solve for and to learn from."""
     while len(wanted):
         span = wanted[-1] - wanted[0] + 1
@@ -25,7 +25,7 @@ def in_time(wanted: NDArray, first: int, last: int) -> Iterator[tuple[range, ran
         yield kept, solved, range(start, min(max(solved.stop, start + RECORD_HOURS), last + 1))
 
 
-def in_space(positions: NDArray) -> Iterator[tuple[NDArray, int]]:
+def in_space(positions: Positions) -> Iterator[tuple[Index, int]]:
     """Each patch's cells, and how many of the first are its own; the rest are their neighbours."""
     cells = np.arange(len(positions))
     if len(cells) <= WHOLE_CELLS:
@@ -38,7 +38,7 @@ def in_space(positions: NDArray) -> Iterator[tuple[NDArray, int]]:
         yield np.concatenate([core, halo]), len(core)
 
 
-def _halved(positions: NDArray, cells: NDArray, parts: int) -> list[NDArray]:
+def _halved(positions: Positions, cells: Index, parts: int) -> list[Index]:
     """`cells` in equal, compact parts, by cutting across the longest axis again and again."""
     if parts == 1:
         return [np.sort(cells)]

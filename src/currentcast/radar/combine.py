@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
+from currentcast.core.arrays import Degrees, Floats, Index, Mask, Numbers
 from currentcast.core.timesteps import HOUR
 from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import cartesian_km, cell_coordinates, mean_bearing, position_keys
@@ -24,11 +25,11 @@ _BLOCK_HOURS = 48
 _FIELDS = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")
 _HEALTH = ("count", "share_failed", "mean_bearing", "misfit")
 
-Usable = tuple[Radials, NDArray[np.bool_]]
+type Usable = tuple[Radials, Mask]  # a file, and its rows that did not fail
 
 
 def combine(
-    files: Sequence[Radials], lat: NDArray, lon: NDArray, *, radius_km: float, qc: QC
+    files: Sequence[Radials], lat: Degrees, lon: Degrees, *, radius_km: float, qc: QC
 ) -> xr.Dataset:
     """Hourly totals on the given cells, and each site's health, from the first hour to the last.
 
@@ -100,7 +101,7 @@ def _one_pattern(files: list[Radials], preferred: str) -> list[Usable]:
 
 def _sums(
     by_hour: dict[int, list[Usable]], hours: int, cells: KDTree, radius_km: float
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+) -> tuple[Index, NDArray[np.float64]]:
     """The cells that a site reaches, and there the sums (term, cell, hour) of its equations."""
     files = [file for chosen in by_hour.values() for file, _ in chosen]
     usable = np.concatenate([good for chosen in by_hour.values() for _, good in chosen])
@@ -129,8 +130,8 @@ def _sums(
 
 
 def _solve(
-    sites: list[tuple[NDArray, NDArray]], shape: tuple[int, int], min_sites: int
-) -> dict[str, NDArray]:
+    sites: list[tuple[Numbers, Numbers]], shape: tuple[int, int], min_sites: int
+) -> dict[str, Floats]:
     terms, n_sites = np.zeros((7, *shape)), np.zeros(shape)
     for seen, own in sites:
         terms[:, seen] += own
@@ -152,7 +153,7 @@ def _solve(
     }
 
 
-def _squares(terms: NDArray, u: NDArray, v: NDArray) -> NDArray:
+def _squares(terms: Floats, u: Floats, v: Floats) -> Floats:
     """The sum of the squared residuals of the radials behind `terms`."""
     _, ee, en, nn, re, rn, rr = terms
     return np.maximum(rr - 2 * (u * re + v * rn) + u * u * ee + 2 * u * v * en + v * v * nn, 0)

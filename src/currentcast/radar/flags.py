@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from currentcast.core.arrays import Numbers
+
 PASS, NOT_EVALUATED, SUSPECT, FAIL, MISSING = 1, 2, 3, 4, 9
 
 CF_ATTRIBUTES = {
@@ -10,7 +12,7 @@ CF_ATTRIBUTES = {
     "flag_meanings": "pass not_evaluated suspect fail missing",
 }
 
-Flags = NDArray[np.int8]
+type Flags = NDArray[np.int8]
 
 
 def grade(evaluated: ArrayLike, *, fail: ArrayLike, suspect: ArrayLike = False) -> Flags:
@@ -19,8 +21,8 @@ def grade(evaluated: ArrayLike, *, fail: ArrayLike, suspect: ArrayLike = False) 
     return np.where(evaluated, graded, np.int8(NOT_EVALUATED))
 
 
-def adopt(given: NDArray) -> Flags:
-    """A provider's flags as the outcome of one test; whatever is no verdict is not evaluated."""
+def from_provider(given: Numbers) -> Flags:
+    """A provider's flags as the outcome of one test; any other code is not evaluated."""
     return grade(
         np.isin(given, (PASS, SUSPECT, FAIL)), fail=given == FAIL, suspect=given == SUSPECT
     )

@@ -148,8 +148,8 @@ class QC(Section):
         # Resolved here, so that a dump of the settings holds the limits that each site gets.
         if not isinstance(table, dict) or not isinstance(table.get("sites"), dict):
             return table
-        shared = _given(table.get("radials", {}))
-        sites = {code: _given(own) for code, own in table["sites"].items()}
+        shared = _as_table(table.get("radials", {}))
+        sites = {code: _as_table(own) for code, own in table["sites"].items()}
         if not all(isinstance(limits, dict) for limits in (shared, *sites.values())):
             return table
         return table | {"sites": {code: shared | own for code, own in sites.items()}}  # type: ignore[operator]
@@ -168,5 +168,5 @@ class QC(Section):
         )
 
 
-def _given(limits: object) -> object:
+def _as_table(limits: object) -> object:
     return limits.model_dump(exclude_unset=True) if isinstance(limits, RadialLimits) else limits

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from currentcast.radar.flags import FAIL, NOT_EVALUATED, Flags, adopt, grade
+from currentcast.core.arrays import Degrees, Floats, Index, Mask, Numbers
+from currentcast.radar.flags import FAIL, NOT_EVALUATED, Flags, from_provider, grade
 from currentcast.radar.geometry import KM_PER_DEGREE, mean_bearing, wrapped
 from currentcast.radar.limits import QC, RadialLimits
 from currentcast.radar.radials import TESTS, Radials, joined
 from currentcast.radar.robust import MAD_TO_SIGMA, row_medians
 
-OnLand = Callable[[NDArray[np.float64], NDArray[np.float64]], NDArray[np.bool_]]
+type OnLand = Callable[[Degrees, Degrees], Mask]  # of latitudes and longitudes
 
 # VFLG bits: disabled point, no solution, invalid solution, outside the valid area.
 INVALID_BITS = 1 | 8 | 64 | 128
@@ -66,7 +67,7 @@ def _range_step_km(file: Radials) -> float:
     return max(round(float(np.median(steps)), 1), 0.3) if len(steps) else 1.0
 
 
-def _hour_before(files: list[Radials]) -> NDArray[np.intp]:
+def _hour_before(files: list[Radials]) -> Index:
     """For each file, the one stamped nearest to an hour earlier, or -1; and a last -1 for -1."""
     minutes = np.array([file.time for file in files], "M8[s]").astype(float) / 60
     nearest = np.searchsorted((minutes[1:] + minutes[:-1]) / 2, minutes - 60)
@@ -75,7 +76,7 @@ def _hour_before(files: list[Radials]) -> NDArray[np.intp]:
 
 def _check_block(
     members: list[Radials],
-    chain: NDArray[np.intp],
+    chain: Index,
     step_km: float,
     limits: RadialLimits,
     on_land: OnLand | None,
@@ -127,7 +128,7 @@ def _check_block(
     return checked
 
 
-def _inland(lat: NDArray, lon: NDArray, on_land: OnLand, margin_km: float) -> NDArray[np.bool_]:
+def _inland(lat: Degrees, lon: Degrees, on_land: OnLand, margin_km: float) -> Mask:
     """Whether there is land at each point, and at the margin north, south, east and west of it."""
     inland = np.array(on_land(lat, lon), bool)
     step = margin_km / KM_PER_DEGREE
@@ -139,7 +140,7 @@ def _inland(lat: NDArray, lon: NDArray, on_land: OnLand, margin_km: float) -> ND
 
 
 def _neighbours(
-    range_cells: NDArray, bearing: NDArray, limits: RadialLimits, step_km: float
+    range_cells: Floats, bearing: Degrees, limits: RadialLimits, step_km: float
 ) -> NDArray[np.int32]:
     """Each bin's neighbours within the limits' window, itself first, padded with -1."""
     reach = np.array([limits.median_range_cells + 0.011 / step_km, limits.median_degrees + 0.11])
@@ -158,11 +159,11 @@ def _neighbours(
 
 
 def _spatial_median(
-    velocity: NDArray,
-    values: NDArray,
-    owner: NDArray,
-    bins: NDArray,
-    neighbours: NDArray,
+    velocity: Floats,
+    values: Floats,
+    owner: Numbers,
+    bins: Numbers,
+    neighbours: Numbers,
     limits: RadialLimits,
 ) -> Flags:
     """QARTOD 205. Where the neighbours differ as much among themselves, a radial is suspect."""
@@ -175,16 +176,14 @@ def _spatial_median(
         median, count = row_medians(window)
         distance = np.abs(velocity[rows] - median)
         far = distance > limits.median_fail + _ROUNDING
-        spread, _ = row_medians(np.abs(window[far] - median[far, None]))
+        mad, _ = row_medians(np.abs(window[far] - median[far, None]))
         fail = far.copy()
-        fail[far] = distance[far] > limits.median_spreads * MAD_TO_SIGMA * spread
+        fail[far] = distance[far] > limits.median_spreads * MAD_TO_SIGMA * mad
         flags[rows] = grade(count > 1, fail=fail, suspect=far)
     return flags
 
 
-def _gradient(
-    velocity: NDArray, previous: NDArray, after_spike: NDArray, limits: RadialLimits
-) -> Flags:
+def _gradient(velocity: Floats, previous: Floats, after_spike: Mask, limits: RadialLimits) -> Flags:
     """QARTOD 206. The way back from a spike says nothing about the value that follows it."""
     change = np.abs(velocity - previous) + _ROUNDING
     fail, suspect = change >= limits.gradient_fail, change >= limits.gradient_suspect
@@ -192,7 +191,7 @@ def _gradient(
     return grade((change == change) & ~excused, fail=fail, suspect=suspect)
 
 
-def _file_tests(file: Radials, invalid: NDArray, limits: RadialLimits) -> dict[str, Flags]:
+def _file_tests(file: Radials, invalid: Mask, limits: RadialLimits) -> dict[str, Flags]:
     """QARTOD 201, 204 and 207, which judge a whole file, and the tests of optional columns."""
     count = len(file) - np.count_nonzero(invalid)
     flags = {
@@ -205,7 +204,7 @@ def _file_tests(file: Radials, invalid: NDArray, limits: RadialLimits) -> dict[s
             off == off, fail=off >= limits.bearing_fail, suspect=off >= limits.bearing_suspect
         )
     if limits.provider and (given := file.provider_flag) is not None:
-        flags["provider"] = adopt(given)
+        flags["provider"] = from_provider(given)
     margins = [
         sign * (values - limit)
         for values, limit, sign in (

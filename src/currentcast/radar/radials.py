@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import xarray as xr
 
+from currentcast.core.arrays import Degrees
 from currentcast.core.timesteps import nearest_hour
 from currentcast.radar.flags import CF_ATTRIBUTES, NOT_EVALUATED, overall
 
@@ -37,12 +38,12 @@ _COLUMNS: dict[str, tuple[type, dict[str, str]]] = {
     "range_km": (np.float32, {"long_name": "distance from the site", "units": "km"}),
     "vector_flag": (np.int32, {"long_name": "the manufacturer's bit mask (VFLG)"}),
 }
-_METRICS = {
-    "provider_flag": {"long_name": "the operator's own overall flag, on the QARTOD scale"},
-    "snr_db": {"long_name": "signal-to-noise ratio in dB"},
-    "peak_db": {"long_name": "height of the direction-of-arrival peak in dB"},
-    "width_degrees": {"long_name": "width of the direction-of-arrival peak", "units": "degree"},
-}
+_METRICS = frozendict(
+    provider_flag={"long_name": "the operator's own overall flag, on the QARTOD scale"},
+    snr_db={"long_name": "signal-to-noise ratio in dB"},
+    peak_db={"long_name": "height of the direction-of-arrival peak in dB"},
+    width_degrees={"long_name": "width of the direction-of-arrival peak", "units": "degree"},
+)
 _HEADER = ("site", "site_lat", "site_lon", "pattern", "range_step_km", "bearing_step", "sound")
 
 
@@ -54,8 +55,8 @@ class Radials:
     time: np.datetime64  # the exact stamp, UTC
     site_lat: float
     site_lon: float
-    lat: NDArray[np.float64]
-    lon: NDArray[np.float64]
+    lat: Degrees
+    lon: Degrees
     velocity: NDArray[np.float32]  # positive toward the site
     heading: NDArray[np.float32]  # the direction of positive velocity, at the radial
     bearing: NDArray[np.float32]  # from the site to the radial

@@ -2,17 +2,16 @@
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Degrees, Floats, HourlyVectors, Index, Mask
 from currentcast.radar.flags import (
     CF_ATTRIBUTES,
     FAIL,
     MISSING,
     NOT_EVALUATED,
     Flags,
-    adopt,
+    from_provider,
     grade,
     overall,
 )
@@ -23,7 +22,7 @@ from currentcast.radar.robust import row_medians
 TESTS = ("provider", "density", "gdop", "speed", "uncertainty", "spatial_median", "spike")
 
 _NEIGHBOURS, _LEAST_NEIGHBOURS, _NEIGHBOUR_REACH_KM = 8, 3, 15.0
-_NEIGHBOUR_SPREADS = 3.0
+_NEIGHBOUR_MADS = 3.0
 _USUAL_HOURS, _LEAST_HOURS = CONTEXT_HOURS - 3, 6
 _USUAL_JUMPS = 4.0
 _BLOCK_VECTORS = 2**16
@@ -36,7 +35,7 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     """
     limits = qc.totals
 
-    def values(name: str) -> NDArray:
+    def values(name: str) -> Floats:
         if name not in totals:
             return np.array(np.nan, np.float32)
         return totals[name].transpose("time", "cell").values
@@ -46,7 +45,7 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     radials, sites = values("n_radials"), values("n_sites")
     error = np.fmax(values("u_error"), values("v_error"))
     flags = np.empty((len(TESTS), *vectors.shape), np.int8)
-    flags[0] = adopt(provider) if limits.provider else NOT_EVALUATED
+    flags[0] = from_provider(provider) if limits.provider else NOT_EVALUATED
     flags[1] = grade(
         np.isfinite(radials) | np.isfinite(sites),
         fail=(radials < limits.min_radials) | (sites < limits.min_sites),
@@ -55,10 +54,10 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     flags[3] = grade(True, fail=speed > limits.speed_fail, suspect=speed > limits.speed_suspect)
     flags[4] = grade(~np.isnan(error), fail=error > limits.error_fail)
     # A vector that failed on its own is no evidence about its neighbours in space or time.
-    sound = np.where((flags[:5] == FAIL).any(axis=0), np.complex64(NO_VECTOR), vectors)
+    passed = np.where((flags[:5] == FAIL).any(axis=0), np.complex64(NO_VECTOR), vectors)
     neighbours = _neighbours(totals["lat"].values, totals["lon"].values)
-    flags[5], agrees = _spatial_median(vectors, sound, neighbours, limits)
-    flags[6] = _spikes(vectors, sound, agrees, limits)
+    flags[5], agrees = _spatial_median(vectors, passed, neighbours, limits)
+    flags[6] = _spikes(vectors, passed, agrees, limits)
     flags[:, ~np.isfinite(speed)] = MISSING
     return totals.assign(
         flags=(("test", "time", "cell"), flags, CF_ATTRIBUTES),
@@ -66,7 +65,7 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     ).assign_coords(test=np.array(TESTS, object))
 
 
-def _neighbours(lat: NDArray, lon: NDArray) -> NDArray[np.intp]:
+def _neighbours(lat: Degrees, lon: Degrees) -> Index:
     """Each cell's nearest others, padded with the number of cells."""
     points = cartesian_km(lat, lon)
     ranks = range(2, _NEIGHBOURS + 2)
@@ -74,8 +73,8 @@ def _neighbours(lat: NDArray, lon: NDArray) -> NDArray[np.intp]:
 
 
 def _spatial_median(
-    vectors: NDArray, sound: NDArray, neighbours: NDArray, limits: TotalLimits
-) -> tuple[Flags, NDArray[np.bool_]]:
+    vectors: HourlyVectors, passed: HourlyVectors, neighbours: Index, limits: TotalLimits
+) -> tuple[Flags, Mask]:
     """Flag vectors far from their neighbours' median, and tell which lie close to it.
 
     The limit grows with the neighbours' own scatter, as in the normalised median test of particle
@@ -85,7 +84,7 @@ def _spatial_median(
     limit = np.full(vectors.shape, limits.median_fail, np.float32)
     step = max(1, _BLOCK_VECTORS // max(1, vectors.shape[1]))
     for start in range(0, len(vectors), step):
-        block = np.pad(sound[start : start + step], ((0, 0), (0, 1)), constant_values=np.nan)
+        block = np.pad(passed[start : start + step], ((0, 0), (0, 1)), constant_values=np.nan)
         block[np.isnan(block)] = NO_VECTOR
         hour, cell = np.nonzero(np.isfinite(vectors[start : start + step]))
         around = block.take(neighbours[cell] + (hour * block.shape[1])[:, None])
@@ -94,20 +93,22 @@ def _spatial_median(
         hour += start
         distance[hour, cell] = off = np.abs(vectors[hour, cell] - median)
         far = off > limits.median_fail
-        spread, _ = row_medians(np.abs(around[far] - median[far, None]))
-        limit[hour[far], cell[far]] += _NEIGHBOUR_SPREADS * spread
+        mad, _ = row_medians(np.abs(around[far] - median[far, None]))
+        limit[hour[far], cell[far]] += _NEIGHBOUR_MADS * mad
     flags = grade(~np.isnan(distance), fail=distance > limit, suspect=distance > limits.median_fail)
     return flags, distance <= limits.median_fail
 
 
-def _spikes(vectors: NDArray, sound: NDArray, agrees: NDArray, limits: TotalLimits) -> Flags:
+def _spikes(
+    vectors: HourlyVectors, passed: HourlyVectors, agrees: Mask, limits: TotalLimits
+) -> Flags:
     """Flag vectors that neither stay where the last hour was nor go on as the last two went.
 
     The limit grows with the cell's usual jump over the last day, which lets a tidal stream pass.
     It doubles where the neighbours jumped too, as at the onset of a gale, or where the cell has
     been about as fast that day, as when the tide turns abruptly behind an island.
     """
-    last, before = _earlier(sound, 1), _earlier(sound, 2)
+    last, before = _earlier(passed, 1), _earlier(passed, 2)
     jump = np.fmin(np.abs(vectors - last), np.abs(vectors - 2 * last + before))
     hour, cell = np.nonzero(jump > limits.spike_fail)
     past = hour[:, None] - np.arange(1, _USUAL_HOURS + 1)
@@ -117,20 +118,20 @@ def _spikes(vectors: NDArray, sound: NDArray, agrees: NDArray, limits: TotalLimi
     limit = limits.spike_fail + np.where(
         count >= _LEAST_HOURS, _USUAL_JUMPS * usual, limits.spike_fail
     )
-    recent = np.where(past > 0, sound[np.maximum(past - 1, 0), cell[:, None]], np.nan)
+    recent = np.where(past > 0, passed[np.maximum(past - 1, 0), cell[:, None]], np.nan)
     slower_by = np.abs(vectors[hour, cell, None]) - np.abs(recent)
-    familiar = (slower_by < limits.spike_fail / 2).sum(axis=1) > 1
-    odd, far = np.zeros((2, *vectors.shape), bool)
-    odd[hour, cell] = jump[hour, cell] > limit
-    far[hour, cell] = jump[hour, cell] > limit * np.where(agrees[hour, cell] | familiar, 2, 1)
+    seen_before = (slower_by < limits.spike_fail / 2).sum(axis=1) > 1
+    suspect, far = np.zeros((2, *vectors.shape), bool)
+    suspect[hour, cell] = jump[hour, cell] > limit
+    far[hour, cell] = jump[hour, cell] > limit * np.where(agrees[hour, cell] | seen_before, 2, 1)
     # With one earlier hour, either of the two could be the spike.
     fail = far & (np.abs(vectors - before) > limits.spike_fail)
-    way_back = np.zeros_like(odd)
-    way_back[1:] = odd[:-1] & (jump[1:] > limits.spike_fail)
-    return grade(~np.isnan(jump) & ~way_back, fail=fail, suspect=odd)
+    after_spike = np.zeros_like(suspect)
+    after_spike[1:] = suspect[:-1] & (jump[1:] > limits.spike_fail)
+    return grade(~np.isnan(jump) & ~after_spike, fail=fail, suspect=suspect)
 
 
-def _earlier(vectors: NDArray, hours: int) -> NDArray:
+def _earlier(vectors: HourlyVectors, hours: int) -> HourlyVectors:
     shifted = np.full_like(vectors, np.nan)
     shifted[hours:] = vectors[:-hours]
     return shifted

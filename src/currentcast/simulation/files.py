@@ -75,7 +75,7 @@ def write_region(
     return region
 
 
-def _write_netcdf(folder: Path, files: grids.Named) -> None:
+def _write_netcdf(folder: Path, files: grids.NamedFiles) -> None:
     for name, dataset in files:
         _write(folder / name, dataset.to_netcdf(engine="scipy"))
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import real_times_complex
+from currentcast.core.arrays import Numbers, real_times_complex
 from currentcast.simulation.chance import Time, times_of
 from currentcast.simulation.sea import (
     ROMS_EVERY_HOURS,
@@ -21,10 +20,10 @@ _LAT = {"standard_name": "latitude", "units": "degrees_north"}
 _LON = {"standard_name": "longitude", "units": "degrees_east"}
 _ATTRS = {"Conventions": "CF-1.8", "source": "currentcast simulation"}
 
-Named = Iterator[tuple[str, xr.Dataset]]
+type NamedFiles = Iterator[tuple[str, xr.Dataset]]
 
 
-def wind_files(sea: Sea, start: Time | None, end: Time | None) -> Named:
+def wind_files(sea: Sea, start: Time | None, end: Time | None) -> NamedFiles:
     """Yield each wind run on a longitude-latitude grid."""
     step = 0.05 if sea.layout.adriatic else 0.1
     lat, lon = (
@@ -48,7 +47,7 @@ def wind_files(sea: Sea, start: Time | None, end: Time | None) -> Named:
         yield f"wind_{_stamp(reference)}.nc", xr.Dataset(variables, coords, _ATTRS)
 
 
-def roms_files(sea: Sea, start: Time | None, end: Time | None) -> Named:
+def roms_files(sea: Sea, start: Time | None, end: Time | None) -> NamedFiles:
     """Yield each run of the ocean model on a rotated, masked Arakawa C grid."""
     references = sea.references(ROMS_EVERY_HOURS, start, end)
     if not references:
@@ -76,7 +75,7 @@ def roms_files(sea: Sea, start: Time | None, end: Time | None) -> Named:
         yield f"roms_his_{_stamp(reference)}.nc", run
 
 
-def totals_files(sea: Sea, start: Time | None, end: Time | None) -> Named:
+def totals_files(sea: Sea, start: Time | None, end: Time | None) -> NamedFiles:
     """Yield each day of totals on the longitude-latitude grid that holds the cells."""
     lat, row = np.unique(sea.lat, return_inverse=True)
     lon, column = np.unique(sea.lon, return_inverse=True)
@@ -107,7 +106,7 @@ def _c_grid(sea: Sea) -> xr.Dataset:
     )
     rho = (xi + 1j * eta[:, None]) * np.exp(1j * angle)
     wet = ~sea.layout.on_land(*sea.layout.from_plane(rho))
-    staggered: dict[str, tuple[NDArray, NDArray]] = {
+    staggered: dict[str, tuple[Numbers, Numbers]] = {
         "rho": (rho, wet),
         "u": ((rho[:, 1:] + rho[:, :-1]) / 2, wet[:, 1:] & wet[:, :-1]),
         "v": ((rho[1:] + rho[:-1]) / 2, wet[1:] & wet[:-1]),

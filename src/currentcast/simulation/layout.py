@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from pyproj import Geod
 from scipy import ndimage
 
-from currentcast.core.arrays import Floats
+from currentcast.core.arrays import Floats, Index, Mask, Numbers
 from currentcast.core.errors import InputError
 from currentcast.formats.coast import land_polygons
 from currentcast.radar.geometry import azimuths, wrapped
@@ -52,7 +51,7 @@ ADRIATIC = (
 )
 
 
-def dilution(east_east: NDArray, east_north: NDArray, north_north: NDArray) -> NDArray:
+def dilution(east_east: Floats, east_north: Floats, north_north: Floats) -> Floats:
     """Return the GDOP of normal equations, infinite where they cannot be solved."""
     determinant = east_east * north_north - east_north**2
     squared = (east_east + north_north) / np.maximum(determinant, 1e-6)
@@ -77,19 +76,19 @@ class Layout:
         shapely.prepare(self.land)
         self.spacing_km, self.lat, self.lon = self._cells(spacing_km, cells)
 
-    def to_plane(self, lat: Floats, lon: Floats) -> NDArray[np.complex128]:
+    def to_plane(self, lat: Floats, lon: Floats) -> Numbers:
         """Return km east + i km north of the centre."""
         return (lon - self.centre[1]) * self._km_east + 1j * (lat - self.centre[0]) * KM_PER_DEGREE
 
-    def from_plane(self, place: NDArray) -> tuple[Floats, Floats]:
+    def from_plane(self, place: Numbers) -> tuple[Floats, Floats]:
         """Return the latitude and longitude of places on the plane."""
         lat, lon = self.centre
         return lat + place.imag / KM_PER_DEGREE, lon + place.real / self._km_east
 
-    def on_land(self, lat: Floats, lon: Floats) -> NDArray[np.bool_]:
+    def on_land(self, lat: Floats, lon: Floats) -> Mask:
         return shapely.contains_xy(self.land, lon, lat)
 
-    def in_view(self, site: Site, range_km: Floats, bearing: Floats) -> NDArray[np.bool_]:
+    def in_view(self, site: Site, range_km: Floats, bearing: Floats) -> Mask:
         """Tell which polar positions are sea, in the site's sector and not behind land."""
         off_axis = np.abs(wrapped(bearing - site.facing))
         seen = (off_axis <= site.sector / 2) & (range_km <= site.reach_km)
@@ -100,14 +99,14 @@ class Layout:
             seen[ray] = ~self.on_land(lat, lon)
         return seen
 
-    def view(self, site: Site, lat: Floats, lon: Floats) -> NDArray[np.intp]:
+    def view(self, site: Site, lat: Floats, lon: Floats) -> Index:
         """List the points that a site can see."""
         offset = self.to_plane(lat, lon) - self.to_plane(np.array(site.lat), np.array(site.lon))
         near = np.flatnonzero(np.abs(offset) < 1.1 * site.reach_km)
         bearing, _, range_km = azimuths(site.lat, site.lon, lat[near], lon[near])
         return near[self.in_view(site, range_km, bearing)]
 
-    def offshore(self, place: NDArray) -> tuple[Floats, NDArray[np.complex128]]:
+    def offshore(self, place: Numbers) -> tuple[Floats, Numbers]:
         """Return the distance to the coast in km, and its gradient, which points out to sea."""
         if self.land.is_empty:
             return np.full(place.shape, 1e3), np.zeros(place.shape, complex)

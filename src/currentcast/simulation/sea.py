@@ -8,11 +8,20 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from currentcast.core.arrays import real_times_complex
+from currentcast.core.arrays import (
+    Degrees,
+    Floats,
+    HourlyVectors,
+    Hours,
+    Index,
+    Mask,
+    Vectors,
+    real_times_complex,
+)
 from currentcast.core.errors import InputError
 from currentcast.radar.geometry import azimuths, cell_coordinates
 from currentcast.radar.radials import Radials
-from currentcast.simulation.chance import Time, dice, hour_of, times_of
+from currentcast.simulation.chance import Time, hour_of, seeded_rng, times_of
 from currentcast.simulation.layout import BEARING_STEP, MAX_DILUTION, Layout, dilution
 from currentcast.simulation.ocean import Ocean
 from currentcast.simulation.sensing import Bins, Radar
@@ -21,7 +30,8 @@ from currentcast.simulation.weather import Weather
 # The newest run still covers 72 h just before the next one arrives, 4 h after its start.
 WIND_EVERY_HOURS, WIND_RUN_HOURS = 12, 90
 ROMS_EVERY_HOURS, ROMS_RUN_HOURS = 24, 102
-OUTSIDE_VALID_AREA = 128
+TOTALS_NOISE = 0.015  # m/s, of the averaged radial that a site gives a cell
+OUTSIDE_VALID_AREA = 128  # the VFLG bit
 PATTERN_DATE = np.datetime64("2007-09-01", "ns")
 
 
@@ -32,11 +42,11 @@ class Sweep:
     radar: Radar
     bins: Bins
     vector_flag: NDArray[np.int32]
-    hours: NDArray[np.int64]
-    velocity: NDArray[np.float32]  # (hour, bin), NaN where nothing was heard
-    spike: NDArray[np.bool_]
+    hours: Hours
+    velocity: Floats  # (hour, bin), NaN where nothing was heard
+    spike: Mask
 
-    def files(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    def files(self) -> Iterator[tuple[int, Index]]:
         """Yield each hour that has a file, as its index and the bins in it."""
         for index, heard in enumerate(np.isfinite(self.velocity)):
             if heard.any():
@@ -69,7 +79,7 @@ class Sea:
         self._bearing_errors: dict[str, tuple[float, int]] = {}
         if bearing_error:
             site, degrees, since = bearing_error
-            names = [known.name for known in self.sites]
+            names = [each.name for each in self.sites]
             name = names[site] if isinstance(site, int) else site
             if name not in names:
                 raise InputError(f"no simulated site '{name}'; there are {', '.join(names)}")
@@ -134,7 +144,7 @@ class Sea:
             for index, rows in sweep.files()
         ]
 
-    def spikes(self, start: Time | None = None, end: Time | None = None) -> list[NDArray[np.bool_]]:
+    def spikes(self, start: Time | None = None, end: Time | None = None) -> list[Mask]:
         """Mark the injected spikes, row for row with `radials` of the same period."""
         return [s.spike[index, rows] for s in self.sweeps(start, end) for index, rows in s.files()]
 
@@ -169,7 +179,7 @@ class Sea:
         hours = self.hours(start, end)
         return range(hours.start + -hours.start % every, hours.stop, every)
 
-    def wind_runs(self, references: range, lat: NDArray, lon: NDArray) -> Iterator[NDArray]:
+    def wind_runs(self, references: range, lat: Degrees, lon: Degrees) -> Iterator[Vectors]:
         """Yield each run's wind at any points, as complex (lead, point)."""
         patterns = self.weather.patterns(self.layout.to_plane(lat, lon))
         for reference in references:
@@ -181,10 +191,10 @@ class Sea:
         return [Radar(self.seed, site, self.layout) for site in self.sites]
 
     @cached_property
-    def _cell_patterns(self) -> NDArray[np.complex64]:
+    def _cell_patterns(self) -> Vectors:
         return self.ocean.patterns(self.lat, self.lon)
 
-    def _currents(self, day: int, patterns: NDArray[np.complex64]) -> NDArray[np.complex64]:
+    def _currents(self, day: int, patterns: Vectors) -> Vectors:
         current = real_times_complex(
             self.ocean.amplitudes.between(24 * day, 24 * day + 24), patterns
         )
@@ -192,7 +202,7 @@ class Sea:
         current[np.arange(24 * day, 24 * day + 24) >= since] *= np.exp(-1j * np.radians(degrees))
         return current
 
-    def _measured(self, hours: range) -> Iterator[NDArray]:
+    def _measured(self, hours: range) -> Iterator[HourlyVectors]:
         """Solve each cell from one averaged radial a site, so that errors follow the geometry."""
         looks = [self._look(radar) for radar in self._radars]
         for day, kept in _days(hours):
@@ -205,8 +215,8 @@ class Sea:
                     wrong = np.arange(24 * day, 24 * day + 24) >= since
                     turn = np.exp(-1j * np.radians(degrees))
                     seen[wrong] = self._currents(day, source)[wrong] * turn
-                rng = dice(self.seed, f"totals {radar.site.name}", day)
-                speed, heard = radar.noisy(seen, bins, 0.015, rng), radar.heard(day, bins)
+                rng = seeded_rng(self.seed, f"totals {radar.site.name}", day)
+                speed, heard = radar.noisy(seen, bins, TOTALS_NOISE, rng), radar.heard(day, bins)
                 x, y = heard * bins.toward.real, heard * bins.toward.imag
                 for total, term in zip(
                     sums, (x * x, x * y, y * y, x * speed, y * speed), strict=True
@@ -216,7 +226,7 @@ class Sea:
             determinant = np.where(dilution(xx, xy, yy) <= MAX_DILUTION, xx * yy - xy**2, np.nan)
             yield (yy * xs - xy * ys) / determinant + 1j * ((xx * ys - xy * xs) / determinant)
 
-    def _look(self, radar: Radar) -> tuple[NDArray[np.intp], Bins, NDArray | None]:
+    def _look(self, radar: Radar) -> tuple[Index, Bins, Vectors | None]:
         """Return a site's cells, their bins, and the patterns where a turned site really looks."""
         cells = self.layout.view(radar.site, self.lat, self.lon)
         bearing, _, range_km = azimuths(
@@ -227,7 +237,7 @@ class Sea:
             source = self.ocean.patterns(*radar.site.locate(range_km, bearing - error[0])[:2])
         return cells, Bins.at(radar.site, range_km, bearing), source
 
-    def _table(self, hours: range, pieces: Iterator[NDArray]) -> xr.Dataset:
+    def _table(self, hours: range, pieces: Iterator[HourlyVectors]) -> xr.Dataset:
         variables = _components(("time", "cell"), (len(hours), self.lat.size), pieces)
         coords = {"time": times_of(hours), **cell_coordinates(self.lat, self.lon)}
         return xr.Dataset(variables, coords)
@@ -266,7 +276,9 @@ def _days(hours: range) -> Iterator[tuple[int, slice]]:
         yield day, slice(max(hours.start - 24 * day, 0), min(hours.stop - 24 * day, 24))
 
 
-def _components(dims: tuple[str, str], shape: tuple[int, int], pieces: Iterator[NDArray]) -> dict:
+def _components(
+    dims: tuple[str, str], shape: tuple[int, int], pieces: Iterator[HourlyVectors]
+) -> dict:
     u, v, row = np.empty(shape, np.float32), np.empty(shape, np.float32), 0
     for piece in pieces:
         rows = slice(row, row := row + len(piece))
@@ -275,7 +287,7 @@ def _components(dims: tuple[str, str], shape: tuple[int, int], pieces: Iterator[
 
 
 def _runs(
-    references: range, length: int, fields: Iterator[NDArray], lat: NDArray, lon: NDArray
+    references: range, length: int, fields: Iterator[Vectors], lat: Degrees, lon: Degrees
 ) -> xr.Dataset:
     reference = np.repeat(np.array(references, int), length + 1)
     lead = np.tile(np.arange(length + 1), len(references))

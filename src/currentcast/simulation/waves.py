@@ -8,6 +8,8 @@ import pandas as pd
 import xarray as xr
 from scipy.ndimage import gaussian_filter
 
+from currentcast.core.arrays import Floats
+
 START = np.datetime64("2024-01-01T00", "ns")
 SOUTH, WEST, STEP = 54.0, 1.5, 0.25  # open water in the North Sea
 ROWS, COLUMNS = 12, 18
@@ -23,7 +25,7 @@ class WaveSea:
     model: xr.Dataset
 
 
-def _weather(random: np.random.Generator, hours: int) -> np.ndarray:
+def _weather(random: np.random.Generator, hours: int) -> Floats:
     """A smooth field (hour, row, column) of unit variance that drifts east as it changes."""
     width = 4 * COLUMNS
     noise = random.standard_normal((hours, 2 * ROWS, width), np.float32)

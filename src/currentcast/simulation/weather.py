@@ -5,9 +5,17 @@ and sirocco, a synoptic background, a sea breeze, and small features that no for
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from currentcast.simulation.chance import Series, block_hours, dice, red, smoothed, white, winter
+from currentcast.core.arrays import Floats, Numbers
+from currentcast.simulation.chance import (
+    Series,
+    block_hours,
+    red_noise,
+    seeded_rng,
+    smoothed,
+    white_noise,
+    winter,
+)
 
 BORA, SIROCCO, BACKGROUND, BREEZE = range(4)
 RESOLVED = 4
@@ -24,9 +32,9 @@ class Weather:
         self.seed = seed
         self.amplitudes = Series(self._block)
 
-    def patterns(self, place: NDArray) -> NDArray[np.float64]:
+    def patterns(self, place: Numbers) -> Floats:
         """Return each pattern's strength at places on the plane, as (pattern, place)."""
-        rng = dice(self.seed, "wind patterns")
+        rng = seeded_rng(self.seed, "wind patterns")
         waves = np.exp(2j * np.pi * rng.random(FEATURES)) / rng.uniform(40, 150, FEATURES)
         phase = (waves.conj()[:, None] * place).real + rng.random((FEATURES, 1))
         return np.vstack(
@@ -39,14 +47,14 @@ class Weather:
             ]
         )
 
-    def forecast(self, reference: int, hours: int) -> NDArray[np.complex128]:
+    def forecast(self, reference: int, hours: int) -> Numbers:
         """Return the amplitudes that a run predicts for the leads from 0 to `hours`.
 
         Spells come early or late and too weak or strong, more so the longer the lead.
         """
-        rng = dice(self.seed, "wind run", reference)
+        rng = seeded_rng(self.seed, "wind run", reference)
         lead = np.arange(hours + 1)
-        slip = smoothed(white(rng, 120 + lead.size, 3), 14)[120:]
+        slip = smoothed(white_noise(rng, 120 + lead.size, 3), 14)[120:]
         delay = slip[:, 0].real * (0.5 + lead / 20)
         reach = int(np.abs(delay).max()) + 2
         truth = self.amplitudes.between(reference - reach, reference + hours + reach)
@@ -58,11 +66,11 @@ class Weather:
         run[:, BACKGROUND] += slip[:, 2] * (0.6 + lead / 55)
         return run
 
-    def _block(self, block: int) -> NDArray[np.complex128]:
+    def _block(self, block: int) -> Numbers:
         hours = block_hours(block)
         season = winter(hours)
-        regime = red(self.seed, "regime", block, 1, 16)[:, 0]
-        gusts = 1 + 0.08 * red(self.seed, "gusts", block, 1, 2)[:, 0]
+        regime = red_noise(self.seed, "regime", block, 1, 16)[:, 0]
+        gusts = 1 + 0.08 * red_noise(self.seed, "gusts", block, 1, 2)[:, 0]
         bora = 9 * np.maximum(regime.real - 0.65 + 0.3 * season, 0) ** 0.7
         southerly = 0.5 * regime.imag - 0.87 * regime.real
         sirocco = 7.5 * np.maximum(southerly - 0.85 + 0.15 * season, 0) ** 0.7
@@ -71,13 +79,13 @@ class Weather:
             [
                 bora * BORA_TOWARD * gusts,
                 sirocco * SIROCCO_TOWARD * gusts,
-                2.1 * red(self.seed, "background", block, 1, 8),
+                2.1 * red_noise(self.seed, "background", block, 1, 8),
                 breeze / (1 + (bora + sirocco) / 4),
-                0.4 * red(self.seed, "features", block, FEATURES, 2),
+                0.4 * red_noise(self.seed, "features", block, FEATURES, 2),
             ]
         )
 
 
-def jet_phase(place: NDArray) -> NDArray[np.float64]:
+def jet_phase(place: Numbers) -> Floats:
     """Measure the way across the bora's jets, in radians from the axis of the Trieste jet."""
     return 2 * np.pi * (((place - 3j) / BORA_TOWARD).imag / JET_SPACING_KM)

@@ -2,20 +2,22 @@
 
 import numpy as np
 from minisom import MiniSom
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 lazy from scipy.sparse import csc_array
 
+from currentcast.core.arrays import Floats, Index, Numbers
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.som.subspace import leading_eofs
 
 EOFS = 32
+_EOF_ROWS = 600  # enough to find the plane in which the map is ordered
 _BLOCK = 128
 ORDERING_EPOCHS = 14
 SETTLING_EPOCHS = 6
-FINAL_SIGMA = 0.3  # neighbours keep a pull of 0.4%, so that no unit is left without samples
+FINAL_SIGMA = 0.3  # neighbours keep a weight of 0.4%, so that no unit is left without samples
 
 
-def squared_distances(samples: NDArray, patterns: NDArray) -> NDArray:
+def squared_distances(samples: Numbers, patterns: Numbers) -> Floats:
     """Mean squared difference (sample, pattern) over the values that each sample has."""
     seen = np.isfinite(samples)
     present = np.where(seen, samples, 0)
@@ -33,10 +35,10 @@ class BatchSom(MiniSom):
 
     def __init__(self, shape: tuple[int, int], width: int, seed: int = 0) -> None:
         super().__init__(*shape, width, sigma=FINAL_SIGMA, random_seed=seed)
-        self._weights: NDArray
+        self._weights: Floats
 
     @property
-    def patterns(self) -> NDArray:
+    def patterns(self) -> Floats:
         """A view of the weights as (unit, value), row by row."""
         return self._weights.reshape(-1, self._input_len)
 
@@ -48,18 +50,18 @@ class BatchSom(MiniSom):
         """Mean distance to the best matching unit; empty samples are left out."""
         return float(np.nanmean(self._distance_from_weights(data).min(axis=1)))
 
-    def _euclidean_distance(self, x: NDArray, w: NDArray) -> NDArray:
+    def _euclidean_distance(self, x: Floats, w: Floats) -> Floats:
         return self._distance_from_weights([x]).reshape(w.shape[:2])
 
-    def _distance_from_weights(self, data: ArrayLike) -> NDArray:
+    def _distance_from_weights(self, data: ArrayLike) -> Floats:
         return np.sqrt(squared_distances(np.asarray(data, float), self.patterns) * self._input_len)
 
-    def fit(self, samples: NDArray) -> None:
+    def fit(self, samples: Floats) -> None:
         """Kohonen's batch rule: order the map among the leading EOFs, then finish in full space."""
-        few = samples[:: len(samples) // 600 + 1]
-        mean = few.mean(axis=0)
+        subset = samples[:: len(samples) // _EOF_ROWS + 1]
+        mean = subset.mean(axis=0)
         if np.isfinite(mean).all():
-            eofs = leading_eofs((few - mean).astype(np.float32), EOFS, passes=2)[0]
+            eofs = leading_eofs((subset - mean).astype(np.float32), EOFS, passes=2)[0]
             # Block by block, so that the anomalies never leave the cache.
             blocks = np.split(samples, range(_BLOCK, len(samples), _BLOCK))
             with np.errstate(invalid="ignore"):
@@ -71,7 +73,7 @@ class BatchSom(MiniSom):
                 return
         self._fit_gappy(samples)
 
-    def _fit_gappy(self, samples: NDArray) -> None:
+    def _fit_gappy(self, samples: Floats) -> None:
         present = np.isfinite(samples)
         rows = present.any(axis=1)
         if not rows.any():
@@ -88,48 +90,47 @@ class BatchSom(MiniSom):
             patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
         self.patterns[:] = patterns.astype(float) + mean
 
-    def _order(self, scores: NDArray) -> NDArray:
+    def _order(self, scores: Floats) -> Index:
         """Each sample's unit, once the map has unfolded from the plane of the first two EOFs."""
         shape = self._weights.shape[:2]
         sheet = np.indices(shape).reshape(2, -1)[np.argsort(shape)[::-1]].T
         sheet = (sheet - sheet.mean(axis=0)) / np.maximum(sheet.std(axis=0), 1e-9)
-        spread = scores.std(axis=0)
-        patterns = 0.05 * spread * self._random_generator.standard_normal((len(sheet), len(spread)))
-        patterns[:, :2] += sheet[:, : len(spread)] * spread[:2]
+        std = scores.std(axis=0)
+        patterns = 0.05 * std * self._random_generator.standard_normal((len(sheet), len(std)))
+        patterns[:, :2] += sheet[:, : len(std)] * std[:2]
         sigmas = np.geomspace(max(max(shape) / 4, 1), FINAL_SIGMA, ORDERING_EPOCHS)
         # While the neighbourhood is wide, a few dozen samples a unit place the map well enough.
-        few = np.ascontiguousarray(scores[:: len(scores) // (40 * len(sheet) + 500) + 1])
+        subset = np.ascontiguousarray(scores[:: len(scores) // (40 * len(sheet) + 500) + 1])
         for sigma in sigmas:
-            patterns = self._means(few, None, _nearest(few, patterns), sigma)
+            patterns = self._means(subset, None, _nearest(subset, patterns), sigma)
         for _ in range(SETTLING_EPOCHS):
             patterns = self._means(scores, None, _nearest(scores, patterns), FINAL_SIGMA)
         return _nearest(scores, patterns)
 
-    def _means(
-        self, samples: NDArray, seen: NDArray | None, winners: NDArray, sigma: float
-    ) -> NDArray:
+    def _means(self, samples: Floats, seen: Floats | None, winners: Index, sigma: float) -> Floats:
         """Every unit's neighbourhood-weighted mean of the samples."""
         sheet = np.indices(self._weights.shape[:2]).reshape(2, -1)
         apart = ((sheet[:, :, None] - sheet[:, None]) ** 2).sum(axis=0)
-        pull = np.exp(-np.minimum(apart / (2 * sigma**2), 40)).astype(np.float32)
+        neighbourhood = np.exp(-np.minimum(apart / (2 * sigma**2), 40)).astype(np.float32)
         ones = np.ones((len(winners), 1), np.float32)
         members = csc_array(
-            (ones[:, 0], winners, np.arange(len(winners) + 1)), shape=(len(pull), len(winners))
+            (ones[:, 0], winners, np.arange(len(winners) + 1)),
+            shape=(len(neighbourhood), len(winners)),
         )
-        weight = pull @ (members @ (ones if seen is None else seen)).astype(samples.dtype)
-        return pull @ (members @ samples) / np.maximum(weight, 1e-30)
+        weight = neighbourhood @ (members @ (ones if seen is None else seen)).astype(samples.dtype)
+        return neighbourhood @ (members @ samples) / np.maximum(weight, 1e-30)
 
 
-def _nearest(samples: NDArray, patterns: NDArray) -> NDArray:
+def _nearest(samples: Floats, patterns: Floats) -> Index:
     closeness = samples @ patterns.T.astype(np.float32)
     closeness -= (patterns**2).sum(axis=1, dtype=np.float32) / 2
     return closeness.argmax(axis=1)
 
 
-def _scores(anomalies: NDArray, seen: NDArray) -> NDArray:
+def _scores(anomalies: Floats, seen: Floats) -> Floats:
     """Samples in EOF space. Missing values are drawn from the EOFs, a few times over."""
-    few = np.ascontiguousarray(anomalies[:: len(anomalies) // 600 + 1])
-    eofs, _ = leading_eofs(few, EOFS, passes=2)
+    subset = np.ascontiguousarray(anomalies[:: len(anomalies) // _EOF_ROWS + 1])
+    eofs, _ = leading_eofs(subset, EOFS, passes=2)
     scores = anomalies @ eofs.T
     if len(eofs) < anomalies.shape[1]:
         for _ in range(3):

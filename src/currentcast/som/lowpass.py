@@ -1,7 +1,8 @@
 """The 33 h low-pass filter that separates weather-driven flow from tides and inertial motion."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from currentcast.core.arrays import Numbers
 
 CUTOFF_HOURS = 33
 HALF_WIDTH_HOURS = 48
@@ -15,7 +16,7 @@ _WEIGHTS = (
 _WEIGHTS /= _WEIGHTS.sum()
 
 
-def lowpass(values: NDArray, axis: int = 0, *, step: int = 1) -> NDArray:
+def lowpass(values: Numbers, axis: int = 0, *, step: int = 1) -> Numbers:
     """Filter hourly values, real or complex, with a cosine-Lanczos window: half amplitude at 33 h.
 
     The weights are renormalised over the hours present. The result is NaN where those carry under

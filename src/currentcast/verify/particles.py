@@ -1,27 +1,28 @@
 """How far apart particles end up when carried by forecast and by measured currents."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from currentcast.core.arrays import Degrees, Floats, Forecasts, Vectors
 from currentcast.radar.geometry import KM_PER_DEGREE, wrapped
 
 PARTICLES = 24
+START_COVERAGE = 0.8  # particles start in cells with this share of the best cell's values
 KM_AN_HOUR = 3.6  # at 1 m/s
 
 
-def separations(forecast: NDArray, measured: NDArray, lat: NDArray, lon: NDArray) -> NDArray:
+def separations(forecast: Vectors, measured: Forecasts, lat: Degrees, lon: Degrees) -> Floats:
     """Distance in km, on (forecaster, issue, particle), after the hours given.
 
     `forecast` is complex on (forecaster, issue, hour, cell) and `measured` on (issue, hour, cell).
-    A particle that the measured field cannot carry all the way counts for no one (NaN). With one
-    cell the current is taken as uniform, which gives the progressive vector.
+    A particle that the measured field cannot carry all the way is NaN for every method. With
+    one cell the current is taken as uniform, which gives the progressive vector.
     """
     fields = np.concatenate([measured[None], forecast])
     east = wrapped(lon - lon[0])
     cells = KM_PER_DEGREE * (east * np.cos(np.radians(lat)) + 1j * lat)
     seen = np.isfinite(measured).sum(axis=(0, 1))
-    starts = np.flatnonzero(seen >= 0.8 * seen.max())
+    starts = np.flatnonzero(seen >= START_COVERAGE * seen.max())
     starts = starts[:: -(-starts.size // PARTICLES)]
     shape = (*fields.shape[:2], starts.size)
     if cells.size == 1:

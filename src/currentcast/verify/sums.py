@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from currentcast.core.arrays import Floats, HourlyVectors, Hours, Index, Mask, Vectors
 from currentcast.core.timesteps import HOUR
 from currentcast.radar.geometry import cell_coordinates
 from currentcast.verify.filtering import lowpass_forecast, lowpass_measured
@@ -15,11 +15,12 @@ FILTERS = ["unfiltered", "low-passed"]
 # Every method is scored on the same values. ROMS often covers less, so it has samples of its own.
 SAMPLES = ["all", "covered", "with-roms", "covered-with-roms"]
 CELL_SAMPLES = ["all", "with-roms"]
-COVERED = 0.6
+COVERED = 0.6  # the least `coverage` of a cell in the "covered" samples
 # f is the forecast vector and m the measured one; `cross` is Im(conj(m) f).
 STATS = ["n", "error2", "f_u", "f_v", "f2", "f_speed", "cross", "m_u", "m_v", "m2", "m_speed"]
 UNIT_MAP = ["n", "som_error2", "m_u", "m_v", "roms_n", "roms_error2", "roms_u", "roms_v"]
 DAYS_AHEAD = 4
+DRIFT_LEADS = 25  # particles drift for 24 h from the first lead
 # All that `score` reads of a forecast.
 SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
 
@@ -27,7 +28,7 @@ SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
 class Measured:
     """Hourly totals made ready to score many forecasts. Filled values never come here."""
 
-    def __init__(self, totals: xr.Dataset, covered: NDArray[np.bool_] | None = None) -> None:
+    def __init__(self, totals: xr.Dataset, covered: Mask | None = None) -> None:
         self.start = totals["time"].values[0]
         self.lat, self.lon = totals["lat"].values, totals["lon"].values
         vectors = (totals["u"].values + 1j * totals["v"].values).astype(np.complex64)
@@ -35,12 +36,12 @@ class Measured:
         blank = np.full((1, vectors.shape[1]), np.nan, np.complex64)  # for hours out of range
         self.values = [np.vstack([z, blank]) for z in (vectors, lowpass_measured(vectors))]
 
-    def rows(self, issue_time: np.datetime64, leads: NDArray) -> NDArray:
+    def rows(self, issue_time: np.datetime64, leads: Hours) -> Index:
         rows = (issue_time - self.start) // HOUR + leads
         return np.where((rows >= 0) & (rows < len(self.values[0])), rows, -1)
 
 
-def coverage(vectors: NDArray) -> NDArray:
+def coverage(vectors: HourlyVectors) -> Floats:
     """Each cell's share of the hours in which the radar saw anything."""
     seen = np.isfinite(vectors)
     return seen.sum(axis=0) / max(seen.any(axis=1).sum(), 1)
@@ -85,8 +86,9 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
                 hits = error2[names.index("hybrid")] <= radius[index] ** 2
                 inside += np.stack([judged.sum(axis=1), (judged * hits).sum(axis=1)], axis=1)
     lat, lon = measured.lat[:cells], measured.lon[:cells]
-    truths = np.stack([measured.values[0][measured.rows(t, leads[:25]), :cells] for t in issues])
-    apart = separations(u[:, :, :25] + 1j * v[:, :, :25], truths, lat, lon)
+    day = slice(DRIFT_LEADS)
+    truths = np.stack([measured.values[0][measured.rows(t, leads[day]), :cells] for t in issues])
+    apart = separations(u[:, :, day] + 1j * v[:, :, day], truths, lat, lon)
     return xr.Dataset(
         {
             "by_lead": (("filter", "sample", "forecaster", "lead", "stat"), by_lead),
@@ -113,13 +115,13 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
     )
 
 
-def _scored(names: Sequence[str], *, with_roms: bool) -> NDArray:
+def _scored(names: Sequence[str], *, with_roms: bool) -> Mask:
     return np.array([with_roms or name != "roms" for name in names])
 
 
 def _compare(
-    forecast: NDArray, truth: NDArray, names: Sequence[str], covered: NDArray
-) -> tuple[NDArray, NDArray, NDArray]:
+    forecast: Floats, truth: Vectors, names: Sequence[str], covered: Mask
+) -> tuple[Floats, Floats, Floats]:
     """One issue's sums (sample, forecaster, lead, stat), squared errors and sample masks."""
     finite = np.isfinite(forecast[0])
     own = _scored(names, with_roms=False)
@@ -132,7 +134,7 @@ def _compare(
     f2, m2 = f_u**2 + f_v**2, m_u**2 + m_v**2
     weights = masks.transpose(1, 2, 0)
 
-    def total(values: NDArray) -> NDArray:
+    def total(values: Floats) -> Floats:
         return (values.reshape(-1, *truth.shape).swapaxes(0, 1) @ weights).T
 
     fields = (
@@ -145,13 +147,13 @@ def _compare(
 
 
 def _unit_map(
-    member: NDArray,
-    forecast: NDArray,
-    truth: NDArray,
-    error2: NDArray,
-    masks: NDArray,
+    member: Floats,
+    forecast: Floats,
+    truth: Vectors,
+    error2: Floats,
+    masks: Floats,
     names: Sequence[str],
-) -> NDArray:
+) -> Floats:
     """What the SOM, ROMS and the radar gave in each cell while each unit was forecast."""
     fields = np.zeros((len(UNIT_MAP), *truth.shape), np.float32)
     if "som" in names:
@@ -164,7 +166,7 @@ def _unit_map(
     return (member @ fields).transpose(1, 2, 0)
 
 
-def _separation_sums(apart: NDArray, names: Sequence[str]) -> NDArray:
+def _separation_sums(apart: Floats, names: Sequence[str]) -> Floats:
     sums = np.zeros((2, len(names), 2))
     for sample in range(1 + ("roms" in names)):
         scored = _scored(names, with_roms=sample == 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from currentcast.core.arrays import Floats, Index
+from currentcast.core.arrays import Floats, Heights, Index
 from currentcast.waves.layout import Layout
 from currentcast.waves.linear import Linear
 
@@ -10,7 +10,7 @@ from currentcast.waves.linear import Linear
 PENALTIES = (0.05, 0.2, 0.01, 0.001)
 
 
-def nearest_buoy(hs: Floats, distance_km: Floats) -> Floats:
+def nearest_buoy(hs: Heights, distance_km: Floats) -> Heights:
     """The height at the nearest buoy that reports: (time, buoy), (point, buoy) → (time, point)."""
     ranked = np.argsort(distance_km, axis=1)
     estimate = hs[:, ranked[:, 0]]
@@ -20,7 +20,7 @@ def nearest_buoy(hs: Floats, distance_km: Floats) -> Floats:
     return estimate
 
 
-def inverse_distance(hs: Floats, distance_km: Floats) -> Floats:
+def inverse_distance(hs: Heights, distance_km: Floats) -> Heights:
     """The mean of the buoys that report, weighted by one over distance squared."""
     weights = np.maximum(distance_km.T, 1e-3) ** -2
     total = np.isfinite(hs) @ weights

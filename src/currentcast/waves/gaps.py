@@ -23,12 +23,12 @@ def _patterns(missing: Mask) -> Iterator[tuple[Index, Index]]:
 def complete(anomalies: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """Replace each NaN by its conditional mean; also sum the covariance that this leaves out."""
     filled = np.nan_to_num(anomalies).astype(float)
-    pull = filled @ precision
+    projected = filled @ precision
     unexplained = np.zeros_like(precision)
     for rows, gaps in _patterns(np.isnan(anomalies)):
         block = gaps[:, None], gaps
         covariance = np.linalg.inv(precision[block])
-        filled[rows, gaps] = -pull[rows, gaps] @ covariance
+        filled[rows, gaps] = -projected[rows, gaps] @ covariance
         unexplained[block] += len(rows) * covariance
     return filled, unexplained
 

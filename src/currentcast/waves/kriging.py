@@ -1,21 +1,20 @@
-"""Kriging in space and time, with what the wave model and the buoys each know best.
+"""Kriging in space and time, from the statistics of the wave model and of the buoys.
 
 The buoys' long record gives their own climate, and fills in a silent one. The model, whose
 record may be short, gives the pattern between them: its correlations are blended with a distance
-kernel, and its mean and spread are corrected towards the buoys'.
+kernel, and its mean and standard deviation are corrected towards the buoys'.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from currentcast.core.arrays import Floats, Index, Mask
+from currentcast.core.arrays import Floats, Index, Mask, Times
 from currentcast.core.timesteps import HOUR
-from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.hours import evenly_spaced
 from currentcast.waves.baselines import anomalies
 from currentcast.waves.gaps import fit_gaussian
 from currentcast.waves.layout import Layout
@@ -30,11 +29,13 @@ FOLDS = 3
 # The model's bias as a field: its range, and the variances of its level and of its slope against
 # the model's own value, relative to its local part.
 BIAS_KM, BIAS_LEVEL, BIAS_SLOPE = 650, 10, 30
+OFFSET_KM = 200  # how far from a buoy the nearest model point stops standing for it
+MOST_BLEND, HALF_BLEND_DAYS = 0.85, 15  # the model's share, and the record that earns half of it
 FLOOR = 1e-3  # keeps a flat series from dividing by zero
 
 
 class Shape(NamedTuple):
-    """The covariance of standardised heights."""
+    """The parameters of the covariance of standardised heights."""
 
     blend: float = 0.0  # the model's share; the rest is the kernel's
     range_km: float = 800
@@ -53,7 +54,7 @@ class Shape(NamedTuple):
 
 
 class Correlations(NamedTuple):
-    """The model's, of the features under the buoys with each other and with the points."""
+    """The wave model's correlations of its features at the buoys: among them, and with points."""
 
     among: Floats
     cross: Floats
@@ -74,28 +75,28 @@ class Kriging:
         self.lag = np.repeat(self.windows.mean(axis=1), count)
         self.km = layout.between_km[np.ix_(self.buoy, self.buoy)]
         self.hours = self.lag[:, None] - self.lag
-        self._describe_buoys(spread_evenly(rows, FIT_ROWS))
+        self._fit_buoys(evenly_spaced(rows, FIT_ROWS))
         self.shape = Shape()
-        self.model_mean = self.model_spread = np.ones(len(layout.distance_km))
+        self.model_mean = self.model_std = np.ones(len(layout.distance_km))
         if model is not None:
-            self._describe_model(model)
+            self._fit_model(model)
 
-    def _describe_buoys(self, rows: Index) -> None:
+    def _fit_buoys(self, rows: Index) -> None:
         values = lagged(self.hs, self.windows, rows, POWER)
         whole = self.hs.astype(float) ** POWER
         centre = np.nanmean(whole, axis=0)[self.buoy]
         scale = np.maximum(np.nanstd(whole, axis=0), FLOOR)[self.buoy]
         prior = Shape().kernel(self.km, self.hours) + Shape().nugget * np.eye(self.buoy.size)
         mean, covariance = fit_gaussian((values - centre) / scale, prior)
-        spread = np.sqrt(covariance.diagonal())
-        self.centre, self.scale = np.maximum(centre + scale * mean, FLOOR), scale * spread
-        self.precision = np.linalg.inv(covariance / np.outer(spread, spread))
+        std = np.sqrt(covariance.diagonal())
+        self.centre, self.scale = np.maximum(centre + scale * mean, FLOOR), scale * std
+        self.precision = np.linalg.inv(covariance / np.outer(std, std))
 
-    def _describe_model(self, model: xr.Dataset) -> None:
+    def _fit_model(self, model: xr.Dataset) -> None:
         values = model["hs"].values ** np.float32(POWER)
         mean, self._field = anomalies(values)
         self.model_mean = np.maximum(mean, FLOOR)
-        self.model_spread = np.maximum(np.nanstd(values, axis=0), FLOOR)
+        self.model_std = np.maximum(np.nanstd(values, axis=0), FLOOR)
         times = model["time"].values
         rows = (times - times[0]) // HOUR
         hourly = np.full((rows[-1] + 1, self.hs.shape[1]), np.nan)
@@ -104,7 +105,7 @@ class Kriging:
         self.whole = self.correlations(slice(None), slice(None))
         # A few storms say little about the pattern; even years of a model are not the sea.
         days = len(times) * step_hours(times) / 24
-        self.shape = Shape(blend=0.85 * days / (days + 15))
+        self.shape = Shape(blend=MOST_BLEND * days / (days + HALF_BLEND_DAYS))
 
     def correlations(self, rows: Mask | slice, points: Index | slice) -> Correlations:
         features, field = self._under_buoys[rows], self._field[:, points][rows]
@@ -128,25 +129,20 @@ class Kriging:
         cross = shape.kernel(distance_km[self.buoy], self.lag[:, None])
         if self.model_times is not None:
             model = correlations or Correlations(self.whole.among, self.whole.cross[:, points])
-            # The model speaks for a buoy only as far as it has a point near it.
-            likeness = np.exp(-((layout.offset_km / 200) ** 2))[self.buoy]
-            own = np.sqrt(1 - likeness**2)
-            modelled = np.outer(likeness, likeness) * model.among + np.outer(own, own) * among
+            # The model's correlations apply to a buoy only if it has a point near it.
+            weight = np.exp(-((layout.offset_km / OFFSET_KM) ** 2))[self.buoy]
+            own = np.sqrt(1 - weight**2)
+            modelled = np.outer(weight, weight) * model.among + np.outer(own, own) * among
             among = among + shape.blend * (modelled - among)
-            cross = cross + shape.blend * (likeness[:, None] * model.cross - cross)
+            cross = cross + shape.blend * (weight[:, None] * model.cross - cross)
         among = among + np.diag(np.where(self.lag > 0, shape.lag_nugget, shape.nugget))
         used = kept[self.buoy]
         weights = np.zeros_like(cross)
         weights[used] = np.linalg.solve(among[np.ix_(used, used)], cross[used])
-        mean, spread = (
-            self._corrected(modelled, measured[: kept.size], kept, points, shape)
-            for modelled, measured in [
-                (self.model_mean, self.centre),
-                (self.model_spread, self.scale),
-            ]
-        )
+        mean = self._corrected(self.model_mean, self.centre[: kept.size], kept, points, shape)
+        std = self._corrected(self.model_std, self.scale[: kept.size], kept, points, shape)
         return Linear(
-            self.windows, POWER, self.centre, self.scale, self.precision, weights * spread, mean
+            self.windows, POWER, self.centre, self.scale, self.precision, weights * std, mean
         )
 
     def _corrected(
@@ -167,15 +163,15 @@ class Kriging:
         factors = np.linalg.solve(among, np.log(measured[kept]) - under)
         return np.exp(here + covariance(layout.distance_km[points][:, kept], level) @ factors)
 
-    def tune(self, trials: list[Trial], caution: float) -> None:
-        """Move the shape to where the trials' error is least; `caution` is the price of a step.
+    def tune(self, trials: list[Trial], penalty: float) -> None:
+        """Move the shape to where the trials' error is least; `penalty` weighs its squared move.
 
         Each stretch of time is predicted with the model's correlations from the other stretches.
         """
         cases = []
         for stretch in np.array_split(reported(self.hs), FOLDS):
             for trial in trials:
-                rows = spread_evenly(trial.scored(self.hs, stretch), TUNING_ROWS)
+                rows = evenly_spaced(trial.scored(self.hs, stretch), TUNING_ROWS)
                 if rows.size:
                     features = self.solve(None, trial.points).features(self.hs, rows, trial.hidden)
                     others = self._outside(self.times[stretch[[0, -1]]], trial.points)
@@ -189,7 +185,7 @@ class Kriging:
             for trial, others, features, truth in cases:
                 estimate = self.solve(trial.hidden, trial.points, shape, others).heights(features)
                 squares += np.nansum((estimate - truth) ** 2)
-            return np.log(squares + 1e-9) + caution * steps @ steps
+            return np.log(squares + 1e-9) + penalty * steps @ steps
 
         best = minimize(
             cost,
@@ -200,7 +196,7 @@ class Kriging:
         )
         self.shape = start.moved(best.x)
 
-    def _outside(self, span: NDArray[np.datetime64], points: Index) -> Correlations | None:
+    def _outside(self, span: Times, points: Index) -> Correlations | None:
         if self.model_times is None:
             return None
         rows = (self.model_times < span[0]) | (self.model_times > span[1])

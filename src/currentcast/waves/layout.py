@@ -56,7 +56,7 @@ class Layout:
         return [np.isin(every, members[chain[first::count]]) for first in range(count)]
 
 
-def spread_out(points: xr.Dataset, count: int) -> Index:
+def evenly_covering(points: xr.Dataset, count: int) -> Index:
     """Points that cover the area evenly, each near the centre of its own share of it."""
     first = points.isel(point=[0])
     distance, bearing = (values[0] for values in paths(first, points))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from currentcast.core.arrays import Floats, Index, Mask
+from currentcast.core.arrays import Floats, Heights, Index, Mask
 from currentcast.waves.gaps import complete
 
 _DIMS = {
@@ -20,7 +20,7 @@ _DIMS = {
 }
 
 
-def lagged(hourly: Floats, windows: Index, rows: Index, power: float = 1) -> Floats:
+def lagged(hourly: Heights, windows: Index, rows: Index, power: float = 1) -> Floats:
     """Each series' mean over each window of hours back from each row: (row, window × series)."""
     means = []
     for first, last in windows:
@@ -47,17 +47,17 @@ class Linear:
     def at(self, points: Index | slice) -> Self:
         return replace(self, weights=self.weights[:, points], mean=self.mean[points])
 
-    def features(self, hs: Floats, rows: Index, hidden: Mask | None = None) -> Floats:
+    def features(self, hs: Heights, rows: Index, hidden: Mask | None = None) -> Floats:
         """Standardised and complete, from hourly heights (time, buoy) less the hidden buoys'."""
         values = lagged(hs, self.windows, rows, self.power)
         if hidden is not None:
             values[:, np.tile(hidden, len(self.windows))] = np.nan
         return complete((values - self.centre) / self.scale, self.precision)[0]
 
-    def heights(self, features: Floats) -> Floats:
+    def heights(self, features: Floats) -> Heights:
         return np.maximum(self.mean + features @ self.weights, 0) ** (1 / self.power)
 
-    def predict(self, hs: Floats, rows: Index, hidden: Mask | None = None) -> Floats:
+    def predict(self, hs: Heights, rows: Index, hidden: Mask | None = None) -> Heights:
         return self.heights(self.features(hs, rows, hidden))
 
     def to_variables(self, name: str) -> dict[str, xr.Variable]:

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from currentcast.core.arrays import Floats, Index
+from currentcast.core.arrays import Heights, Index
 from currentcast.core.errors import InputError
 from currentcast.records.models import WaveSummary
 from currentcast.records.waves import with_source
@@ -20,7 +20,7 @@ from currentcast.waves.linear import Linear
 from currentcast.waves.records import reported
 lazy from currentcast.waves.orca.correction import Orca
 
-BY_DISTANCE = {"nearest": nearest_buoy, "inverse-distance": inverse_distance}
+BY_DISTANCE = frozendict({"nearest": nearest_buoy, "inverse-distance": inverse_distance})
 METHODS = ("nearest", "inverse-distance", "ridge", "kriging", "orca")
 NO_TORCH = "PyTorch is not installed (pip install 'currentcast[waves]')"
 
@@ -51,12 +51,12 @@ class WaveModel:
 
     def aligned(self, buoys: xr.Dataset) -> xr.Dataset:
         """The buoys that it was trained with, in that order; an absent one is silent."""
-        known = self.layout.buoys["station"].values.tolist()
-        return buoys.assign_coords(point=buoys["station"].values.tolist()).reindex(point=known)
+        stations = self.layout.buoys["station"].values.tolist()
+        return buoys.assign_coords(point=buoys["station"].values.tolist()).reindex(point=stations)
 
     def predict(
         self, method: str, buoys: xr.Dataset, rows: Index, points: Index | slice = slice(None)
-    ) -> Floats:
+    ) -> Heights:
         """Heights (row, point) from aligned hourly buoys. No row uses a later one."""
         hs = buoys["hs"].values
         if method in BY_DISTANCE:

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import Floats, Index, Mask
+from currentcast.core.arrays import Heights, Index, Mask, Times
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.core.rows import mean_rows, sort_rows
 from currentcast.core.timesteps import HOUR, nearest_hour
-from currentcast.forecast.hours import spread_evenly
-from currentcast.waves.layout import Layout, positions, spread_out
+from currentcast.forecast.hours import evenly_spaced
+from currentcast.waves.layout import Layout, evenly_covering, positions
 
 FEATURES = {
     "hs": "significant wave height",
@@ -32,17 +31,18 @@ HISTORY_HOURS = 48  # no method looks further back
 MIN_REPORTS = 16
 MIN_MODEL_STEPS = 8
 MAX_BUOYS = 100
+MAX_OFFSET_KM = 1000  # between the wave model and its nearest buoy
 PSEUDO_BUOYS = 8
 MAX_GROUPS = 16
 MAX_SCORED_POINTS = 1000
 
 
-def reported(hs: Floats) -> Index:
+def reported(hs: Heights) -> Index:
     """The rows in which some buoy reports."""
     return np.flatnonzero(np.isfinite(hs).any(axis=1))
 
 
-def step_hours(times: NDArray[np.datetime64]) -> int:
+def step_hours(times: Times) -> int:
     return int(np.median(np.diff(times) // HOUR)) if len(times) > 1 else 1
 
 
@@ -77,11 +77,11 @@ def despike(buoys: xr.Dataset) -> xr.Dataset:
 
 
 def pseudo_buoys(model: xr.Dataset, points: Index | None = None) -> xr.Dataset:
-    """Some of the model's points as if they were buoys; by default a few, spread over its area."""
+    """Some of the model's points as if they were buoys; by default a few that cover its area."""
     if points is None:
         wet = np.flatnonzero(model["hs"].count("time") >= model["hs"].count("time").max())
         count = max(1, min(PSEUDO_BUOYS, wet.size // 2))
-        points = wet[spread_out(model.isel(point=wet), count)]
+        points = wet[evenly_covering(model.isel(point=wet), count)]
     chosen = model[["hs"]].isel(point=points)
     places = zip(chosen["lat"].values, chosen["lon"].values, strict=True)
     names = [f"model {lat:.3f} {lon:.3f}" for lat, lon in places]
@@ -94,12 +94,12 @@ class Trial:
 
     hidden: Mask
     points: Index
-    truth: Floats
+    truth: Heights
 
-    def scored(self, hs: Floats, rows: Index) -> Index:
-        """Those of the rows that have both something to go by and something to compare with."""
-        known = np.isfinite(hs[rows][:, ~self.hidden]).any(axis=1)
-        return rows[known & np.isfinite(self.truth[rows]).any(axis=1)]
+    def scored(self, hs: Heights, rows: Index) -> Index:
+        """Those of the rows that have both a visible buoy and a true value."""
+        has_input = np.isfinite(hs[rows][:, ~self.hidden]).any(axis=1)
+        return rows[has_input & np.isfinite(self.truth[rows]).any(axis=1)]
 
 
 class Records:
@@ -120,16 +120,16 @@ class Records:
             points = model if wet.all() or not wet.any() else model.isel(point=wet)
             model = points if wet.any() else None  # too short to learn from; its points remain
         self.buoys, self.model = buoys, model
-        self.hs: Floats = buoys["hs"].values
+        self.hs: Heights = buoys["hs"].values
         self.times = buoys["time"].values
         self.layout = Layout(buoys, buoys if points is None else points)
-        if (apart := self.layout.offset_km.min()) > 1000:
+        if (apart := self.layout.offset_km.min()) > MAX_OFFSET_KM:
             raise InputError(
                 f"the nearest buoy is {apart:,.0f} km from the wave model; check their positions"
             )
         self.model_only = self._buoys_are_the_model()
 
-    def modelled(self, points: Index) -> Floats:
+    def modelled(self, points: Index) -> Heights:
         """The model at some points on the buoys' hours, NaN where it has none."""
         if self.model is None:
             return np.full((self.times.size, len(points)), np.nan, np.float32)
@@ -153,7 +153,7 @@ class Records:
         """The trial with every buoy, at the model's other points; none if they share no hour."""
         layout = self.layout
         others = np.setdiff1d(np.arange(len(layout.distance_km)), layout.nearest[beside])
-        points = spread_evenly(others, MAX_SCORED_POINTS)
+        points = evenly_spaced(others, MAX_SCORED_POINTS)
         trial = Trial(np.zeros(self.hs.shape[1], bool), points, self.modelled(points))
         return [trial] if np.isfinite(trial.truth).any() else []
 

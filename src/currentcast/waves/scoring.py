@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from currentcast.core.arrays import Floats
+from currentcast.core.arrays import Floats, Heights
 
 
 class Tally:
@@ -13,7 +13,7 @@ class Tally:
     def __init__(self) -> None:
         self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
 
-    def add(self, method: str, estimate: Floats, truth: Floats) -> None:
+    def add(self, method: str, estimate: Heights, truth: Heights) -> None:
         errors = (estimate - truth)[np.isfinite(truth)].astype(float)
         if errors.size:
             self._sums[method] += errors.size, np.abs(errors).sum(), errors @ errors

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from currentcast.core.errors import InputError, NotEnoughData
-from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.hours import evenly_spaced
 from currentcast.records.models import Errors, OrcaSummary, WaveSummary
 from currentcast.waves.baselines import PENALTIES, RidgeMoments
 from currentcast.waves.kriging import Kriging
@@ -32,10 +32,10 @@ def split_time(records: Records) -> np.datetime64:
 def fit_kriging(records: Records) -> Kriging:
     kriging = Kriging(records.buoys, records.model, records.layout)
     if records.model_only:
-        kriging.tune(records.trials(), caution=0.001)
+        kriging.tune(records.trials(), penalty=0.001)
     else:  # a few buoys are a small sample of all the places that the estimate is for
         trials = records.withholding()
-        kriging.tune(trials, caution=2 / max(len(trials), 1) ** 2)
+        kriging.tune(trials, penalty=2 / max(len(trials), 1) ** 2)
     return kriging
 
 
@@ -81,12 +81,12 @@ class Validation:
             rows = trial.scored(hs, self.later if orca else self.unmodelled)
             if orca:
                 day = window_starts(self.records.times, rows)
-                sampled = spread_evenly(np.unique(day), ORCA_DAYS // len(orca.scales.features))
+                sampled = evenly_spaced(np.unique(day), ORCA_DAYS // len(orca.scales.features))
                 rows = rows[np.isin(day, sampled)]
-            rows, hidden, points = spread_evenly(rows, VALIDATION_ROWS), trial.hidden, trial.points
-            truth, given = trial.truth[rows], np.where(hidden, np.nan, hs[rows])
+            rows, hidden, points = evenly_spaced(rows, VALIDATION_ROWS), trial.hidden, trial.points
+            truth, visible = trial.truth[rows], np.where(hidden, np.nan, hs[rows])
             for name, method in BY_DISTANCE.items():
-                tally.add(name, method(given, self.records.layout.distance_km[points]), truth)
+                tally.add(name, method(visible, self.records.layout.distance_km[points]), truth)
             kriged = self.kriging.solve(hidden, points).predict(hs, rows, hidden)
             tally.add("kriging", kriged, truth)
             if orca:
@@ -132,15 +132,15 @@ def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = N
     validation: Errors = {}
     penalty, network = PENALTIES[0], None
     try:
-        judge = Validation(records, split)
+        validator = Validation(records, split)
     except NotEnoughData:
         orca = OrcaSummary(skipped="the record is too short to validate on")
     else:
-        validation, penalty = judge.scores(judge.records.trials())
-        network, orca = judge.orca(recipe, checkpoint or Checkpoint())
+        validation, penalty = validator.scores(validator.records.trials())
+        network, orca = validator.orca(recipe, checkpoint or Checkpoint())
     baseline = min(validation, key=lambda name: validation[name], default="kriging")
-    rivals = orca.validation
-    wins = rivals and rivals["orca"] < (1 - ORCA_MARGIN) * rivals.get(baseline, 0)
+    scores = orca.validation  # of every method, on the sample that Orca was scored on
+    orca_wins = scores and scores["orca"] < (1 - ORCA_MARGIN) * scores.get(baseline, 0)
 
     kriging = fit_kriging(records)
     linear = {"kriging": kriging.solve()}
@@ -151,7 +151,7 @@ def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = N
     if records.model is not None:
         last = max(last, records.model["time"].values[-1])
     summary = WaveSummary(
-        method="orca" if wins else baseline,
+        method="orca" if orca_wins else baseline,
         baseline=baseline,
         validation=validation,
         orca=orca,

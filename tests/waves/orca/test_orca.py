@@ -16,7 +16,7 @@ from currentcast.waves.orca import training as orca_training
 from currentcast.waves.orca.correction import Orca
 from currentcast.waves.orca.inputs import Checkpoint, Recipe
 from currentcast.waves.orca.network import Network
-from currentcast.waves.orca.training import Lessons, Run
+from currentcast.waves.orca.training import Run, TrainingSet
 from currentcast.waves.records import Records
 from currentcast.waves.training import Validation, split_time, train
 
@@ -54,10 +54,10 @@ def model(records, tiny):
 
 @pytest.fixture(scope="module")
 def pretrained(judge):
-    lessons = Lessons(judge.records, judge.kriging, judge.later)
+    examples = TrainingSet(judge.records, judge.kriging, judge.later)
     return Run(
-        Orca(Recipe(PRETRAINED, learning_rate=2e-3), lessons.scales(), judge.records.layout),
-        lessons,
+        Orca(Recipe(PRETRAINED, learning_rate=2e-3), examples.scales(), judge.records.layout),
+        examples,
     )
 
 
@@ -73,10 +73,10 @@ def test_the_packed_prompt_equals_the_repeated_one(pretrained):
 
 
 def test_the_loss_falls_on_pretrained_weights_which_stay_frozen(pretrained, monkeypatch):
-    monkeypatch.setattr(pretrained.lessons, "draw", lambda random, count: np.array([100]))
+    monkeypatch.setattr(pretrained.examples, "draw", lambda random, count: np.array([100]))
     network = pretrained.orca.network
     with torch.no_grad():
-        states, live = pretrained.orca.states(pretrained.lessons.series, np.array([100]))
+        states, live = pretrained.orca.states(pretrained.examples.series, np.array([100]))
         network.calibrate(states[live])
     earlier = {name: p.clone() for name, p in network.named_parameters() if p.numel() < 2e6}
     losses = [pretrained.advance() for _ in range(6)]
@@ -107,18 +107,18 @@ def test_orca_is_causal_and_survives_silent_buoys_and_sensors(model, sea):
 
 
 def test_orca_learns_nothing_from_the_buoys_it_is_judged_on(judge):
-    lessons = Lessons(judge.records, judge.kriging, judge.later)
-    unseen = lessons.unseen.hidden
+    examples = TrainingSet(judge.records, judge.kriging, judge.later)
+    unseen = examples.unseen.hidden
     assert unseen.any()
-    assert np.isnan(lessons.series[:, unseen]).all()
-    assert all(trial.hidden[unseen].all() for trial, _ in lessons.on_buoys + lessons.on_model)
-    assert max(pool.max() for pool in lessons.pools) + 24 <= judge.later[0]
+    assert np.isnan(examples.series[:, unseen]).all()
+    assert all(trial.hidden[unseen].all() for trial, _ in examples.on_buoys + examples.on_model)
+    assert max(pool.max() for pool in examples.pools) + 24 <= judge.later[0]
 
 
 def test_a_large_network_gives_up_features_but_never_the_height(judge, monkeypatch):
     def features(room):
         monkeypatch.setattr(orca_training, "MAX_SERIES", room)
-        return Lessons(judge.records, judge.kriging, judge.later).features
+        return TrainingSet(judge.records, judge.kriging, judge.later).features
 
     assert features(80) == ["hs", "peak_period", "wind_east", "wind_north"]
     assert features(8) == ["hs", "peak_period"]

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import NO_VECTOR, Floats, Forecasts, HourlyVectors, Hours, Vectors
 from currentcast.forecast.calibration import blend
-from currentcast.forecast.calibration.uncertainty import Spread, conditions, fit_spread
+from currentcast.forecast.calibration.uncertainty import ErrorRadius, fit_error_radius, log_activity
 from currentcast.forecast.experts.anomalies import LOCAL, MODAL, Experts, Forcing
-from currentcast.forecast.history import History, carried
-from currentcast.forecast.hours import LEADS, spread_evenly
+from currentcast.forecast.history import History, fill_forward
+from currentcast.forecast.hours import LEADS, evenly_spaced
 from currentcast.forecast.methods import latest
 from currentcast.forecast.modes import Modes
 from currentcast.forecast.patterns import JointMap
@@ -21,33 +20,33 @@ from currentcast.records.models import Errors
 
 MOST_ISSUES = 300
 HINDSIGHT_WEIGHT = 0.02  # of a forecast whose wind came from runs that it could not have had
-PARTS = {
-    "wind": ("wind",),
-    "regimes": ("regimes",),
-    "memory": ("unforced", "radar"),
-    "autoregression": ("autoregression",),
-    "local": LOCAL,
-}
+PARTS = frozendict(
+    wind=("wind",),
+    regimes=("regimes",),
+    memory=("unforced", "radar"),
+    autoregression=("autoregression",),
+    local=LOCAL,
+)
 
 
 @dataclass(frozen=True)
 class Trials:
     """Held-out forecasts of the anomaly at a sample of cells."""
 
-    issues: NDArray
-    forecasts: NDArray  # (wind?, expert, issue, lead, cell)
-    truth: NDArray  # (issue, lead, cell); NaN outside the issue's fold
-    weight: NDArray  # (issue, lead)
+    issues: Hours
+    forecasts: Vectors  # (wind?, expert, issue, lead, cell)
+    truth: Forecasts  # (issue, lead, cell); NaN outside the issue's fold
+    weight: Floats  # (issue, lead)
     days: float
 
     @property
     def names(self) -> tuple[str, ...]:
         return (MODAL + LOCAL)[: self.forecasts.shape[1]]
 
-    def blended(self, weights: NDArray, wind: int) -> NDArray:
+    def blended(self, weights: Floats, wind: int) -> Forecasts:
         return np.einsum("le,eilc->ilc", weights.astype(np.float32), self.forecasts[wind])
 
-    def rmse(self, anomaly: NDArray | float) -> float:
+    def rmse(self, anomaly: Vectors | float) -> float:
         return float(np.sqrt(mean_present(power(self.truth - anomaly))))
 
 
@@ -56,12 +55,12 @@ def run_trials(
     modes: Modes,
     experts: list[Experts],
     folds: list[slice],
-    wind: tuple[WindRuns, NDArray, JointMap] | None,
+    wind: tuple[WindRuns, Vectors, JointMap] | None,
 ) -> Trials:
-    """`modes` covers the cells of `history`. Wind is taken as it was known at each issue."""
+    """`modes` covers the cells of `history`. Each issue gets the wind runs available then."""
     seen = np.flatnonzero(np.isfinite(history.amplitudes[:, 0]))
-    rows = spread_evenly(seen[min(24, len(seen) // 8) :], MOST_ISSUES)
-    local = [carried(series) for series in history.local]
+    rows = evenly_spaced(seen[min(24, len(seen) // 8) :], MOST_ISSUES)
+    local = [fill_forward(series) for series in history.local]
     issues = history.first_hour + rows
     truth = history.windows(history.anomalies, issues + LEADS[-1], len(LEADS))
     forecasts = np.zeros((2 if wind else 1, len(MODAL) + len(local), *truth.shape), np.complex64)
@@ -80,13 +79,13 @@ def run_trials(
             entry = runs.find(issues[part, None], hours)
             weight[part] = np.where(entry[:, -len(LEADS) :] < 0, HINDSIGHT_WEIGHT, 1)
             entry[entry < 0] = runs.find(np.inf, hours[entry < 0])
-            forcing = Forcing.of(runs.weather(hours, entry), daily, joint)
+            forcing = Forcing.of(runs.windows(hours, entry), daily, joint)
             modal = fitted.modal(history, issues[part], forcing, update=False)
             forecasts[1, : len(MODAL), part] = modes.field(modal)
     return Trials(issues, forecasts, truth, weight, len(seen) / 24)
 
 
-def fit_blend(trials: Trials) -> tuple[NDArray, Errors]:
+def fit_blend(trials: Trials) -> tuple[Floats, Errors]:
     """Weights (wind?, lead, expert), and the RMSE as each part joins the mean and the tides."""
     weights = []
     for wind, forecasts in enumerate(trials.forecasts):
@@ -109,20 +108,20 @@ def fit_blend(trials: Trials) -> tuple[NDArray, Errors]:
     return np.stack([weights[0], weights[-1]]), parts
 
 
-def calibrate(trials: Trials, weights: NDArray, history: History, usual: NDArray) -> Spread:
-    """Fit radius90 to the misses with and without radar and wind."""
+def calibrate(trials: Trials, weights: Floats, history: History, usual: Floats) -> ErrorRadius:
+    """Fit radius90 to the errors with and without radar and wind."""
     forced = np.isin(trials.names, ("wind", "regimes"))
-    misses = np.empty((2, 2, *trials.truth.shape), np.float32)
+    errors = np.empty((2, 2, *trials.truth.shape), np.float32)
     for radar, wind in np.ndindex(2, 2):
         case = min(wind, len(trials.forecasts) - 1)
         forecast = trials.blended(weights[wind] if radar else weights[wind] * forced, case)
-        misses[radar, wind] = np.sqrt(power(trials.truth - forecast))
-    given = conditions(usual, history.liveliness(trials.issues, usual))
-    return fit_spread(misses, given, trials.weight, trials.days)
+        errors[radar, wind] = np.sqrt(power(trials.truth - forecast))
+    activity = log_activity(usual, history.relative_activity(trials.issues, usual))
+    return fit_error_radius(errors, activity, trials.weight, trials.days)
 
 
 def validate(
-    trials: Trials, weights: NDArray, history: History, measured: NDArray, folds: list[slice]
+    trials: Trials, weights: Floats, history: History, measured: HourlyVectors, folds: list[slice]
 ) -> Errors:
     """The held-out RMSE of each method that needs no map or ocean model."""
     rows = trials.issues - history.first_hour

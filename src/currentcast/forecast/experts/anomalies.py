@@ -1,24 +1,32 @@
-"""The separate forecasts of the anomaly that `hybrid` blends."""
+"""The experts: forecasts of the anomaly (the current less mean and tide) that `hybrid` blends."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import NO_VECTOR
+from currentcast.core.arrays import (
+    NO_VECTOR,
+    Amplitudes,
+    Floats,
+    HourlyVectors,
+    Hours,
+    Mask,
+    Vectors,
+    Windows,
+)
 from currentcast.forecast.experts.autoregression import ORDER_HOURS, Autoregression
-from currentcast.forecast.experts.memory import MEMORY_HOURS, Memory, bridge
+from currentcast.forecast.experts.memory import MEMORY_HOURS, WienerFilter, interpolate_gaps
 from currentcast.forecast.history import OLDEST_HOURS, History
 from currentcast.forecast.hours import LEADS
 from currentcast.forecast.patterns import JointMap, smooth_wind
 from currentcast.forecast.tides import Tides
-from currentcast.forecast.wind.modes import Weather
+from currentcast.forecast.wind.modes import WindWindows
 from currentcast.forecast.wind.response import Response
 
 MODAL = ("wind", "regimes", "unforced", "radar", "autoregression")
 LOCAL = ("neighbourhood", "cell")
-# How far the last weeks' tide and response to wind may be expected to stray from the trained ones.
-TIDE_SPREAD, WIND_SPREAD = 0.25, 0.3
+# Prior standard deviations of the recent tide and wind response, relative to the trained ones.
+TIDE_GAIN_STD, WIND_GAIN_STD = 0.25, 0.3
 _PAST, _AHEAD = slice(MEMORY_HOURS), slice(MEMORY_HOURS, None)
 
 
@@ -26,40 +34,40 @@ _PAST, _AHEAD = slice(MEMORY_HOURS), slice(MEMORY_HOURS, None)
 class Forcing:
     """The wind as the experts need it, on (issue, hour, ...) windows ending at the last lead."""
 
-    anomalies: NDArray
-    stress: NDArray
-    smooth: NDArray
-    memberships: NDArray
-    known: NDArray
+    anomalies: Windows
+    stress: Windows
+    smooth: Windows
+    memberships: Floats
+    available: Mask
 
     @classmethod
-    def of(cls, weather: Weather, daily: NDArray, joint: JointMap) -> Forcing:
-        anomalies, smooth = weather.anomalies(daily), smooth_wind(weather, daily)
-        stress = anomalies[..., weather.modes : -1]
-        return cls(anomalies, stress, smooth, joint.memberships(smooth), weather.known)
+    def of(cls, winds: WindWindows, daily: Vectors, joint: JointMap) -> Forcing:
+        anomalies, smooth = winds.anomalies(daily), smooth_wind(winds, daily)
+        stress = anomalies[..., winds.modes : -1]
+        return cls(anomalies, stress, smooth, joint.memberships(smooth), winds.available)
 
 
 @dataclass(frozen=True)
 class Experts:
     tides: Tides  # of the modes, without the mean
     response: Response | None
-    unforced: Memory  # of what the wind does not explain
-    radar: Memory  # of the whole anomaly
-    local: Memory | None  # a series for each of LOCAL
+    unforced: WienerFilter  # of what the wind does not explain
+    radar: WienerFilter  # of the whole anomaly
+    local: WienerFilter | None  # a series for each of LOCAL
     autoregression: Autoregression
 
     def modal(
-        self, history: History, issues: NDArray, forcing: Forcing | None, *, update: bool = True
-    ) -> NDArray:
+        self, history: History, issues: Hours, forcing: Forcing | None, *, update: bool = True
+    ) -> Amplitudes:
         """Amplitudes on (expert, issue, lead, mode), in the order of MODAL.
 
         Without `update` the spectra stay as trained, which is several times quicker.
         """
         age = history.age(issues)
-        gone = age > OLDEST_HOURS
-        age[gone] = 0
+        too_old = age > OLDEST_HOURS
+        age[too_old] = 0
         past = history.windows(history.amplitudes, issues - age, MEMORY_HOURS)
-        past[gone] = NO_VECTOR
+        past[too_old] = NO_VECTOR
         # Offsets from the issue time of the window, and then of the leads.
         offsets = np.hstack(
             [np.arange(1 - MEMORY_HOURS, 1) - age[:, None], LEADS + 0 * age[:, None]]
@@ -67,28 +75,30 @@ class Experts:
         tide = self.tides.predict(issues[:, None] + offsets)
         result = np.zeros((len(MODAL), len(issues), len(LEADS), past.shape[2]), np.complex64)
         wind, regimes, unforced, radar, autoregression = result
-        windy: NDArray = np.zeros(len(issues), bool)
+        windy: Mask = np.zeros(len(issues), bool)
         stress = np.zeros((len(issues), OLDEST_HOURS + ORDER_HOURS + len(LEADS), 0))
         if self.response is not None and forcing is not None:
-            windy, stress = np.asarray(forcing.known[:, -len(LEADS) :].any(axis=1)), forcing.stress
+            windy = np.asarray(forcing.available[:, -len(LEADS) :].any(axis=1))
+            stress = forcing.stress
             hours = np.arange(len(issues))[:, None], offsets - len(LEADS) - 1
             linear = self.response.linear(forcing.anomalies)[hours]
             by_regime = self.response.by_regime(forcing.memberships[hours])
             forced = (linear + by_regime)[:, _PAST]
             gains = self.unforced.gains(
-                past - forced, [tide[:, _PAST], forced], [TIDE_SPREAD, WIND_SPREAD]
+                past - forced, [tide[:, _PAST], forced], [TIDE_GAIN_STD, WIND_GAIN_STD]
             )
             extra_tide, strength = tide * gains[:, :1, None], 1 + gains[:, 1:, None]
             wind[:], regimes[:] = strength * linear[:, _AHEAD], strength * by_regime[:, _AHEAD]
-            left = past - strength * forced - extra_tide[:, _PAST]
-            unforced[:] = self.unforced.forecast(left, age, windy & update) + extra_tide[:, _AHEAD]
-        extra_tide = tide * self.radar.gains(past, [tide[:, _PAST]], [TIDE_SPREAD])[..., None]
+            residual = past - strength * forced - extra_tide[:, _PAST]
+            unforced[:] = self.unforced.forecast(residual, age, windy & update)
+            unforced += extra_tide[:, _AHEAD]
+        extra_tide = tide * self.radar.gains(past, [tide[:, _PAST]], [TIDE_GAIN_STD])[..., None]
         radar[:] = self.radar.forecast(past - extra_tide[:, _PAST], age, ~windy & update)
         radar += extra_tide[:, _AHEAD]
-        autoregression[:] = self.autoregression.predict(bridge(past), stress, age)
+        autoregression[:] = self.autoregression.predict(interpolate_gaps(past), stress, age)
         return result
 
-    def by_cell(self, history: History, local: list[NDArray], issues: NDArray) -> NDArray:
+    def by_cell(self, history: History, local: list[HourlyVectors], issues: Hours) -> Vectors:
         """Anomalies (expert, issue, lead, cell) from the gap-free `local` series of `history`."""
         cells = history.anomalies.shape[1]
         result = np.zeros((len(local), len(issues), len(LEADS), cells), np.complex64)

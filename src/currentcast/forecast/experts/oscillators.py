@@ -8,26 +8,26 @@ The powers maximise the Whittle likelihood of the periodogram as the gaps would 
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from currentcast.core.arrays import as_pairs
+from currentcast.core.arrays import Floats, Numbers, Vectors, as_pairs
 from currentcast.forecast.regression import power
 
 LAGS = 1024
 RECENT_HOURS = 200  # how fast the past stops counting when powers are brought up to date
-STIFFNESS = 1.0  # how many independent samples a trained power is then worth
-ROUNDS = 6
+PRIOR_SAMPLES = 1.0  # how many independent samples a trained power is then worth
+FIT_ROUNDS, UPDATE_ROUNDS = 60, 6
+SIDEREAL_DAY_HOURS = 23.9345
 _DAY, _M2, _S2, _O1, _N2 = 1 / 24, 1 / 12.4206, 1 / 12, 1 / 25.8193, 1 / 12.6583
 
 
 def inertial_frequency(lat: float) -> float:
     """Cycles an hour; negative, which is clockwise, in the north."""
-    return float(-2 * np.sin(np.deg2rad(lat)) / 23.9345)
+    return float(-2 * np.sin(np.deg2rad(lat)) / SIDEREAL_DAY_HOURS)
 
 
 @lru_cache(maxsize=4)
-def oscillators(lat: float) -> tuple[NDArray, NDArray]:
+def oscillators(lat: float) -> tuple[Numbers, Numbers]:
     """Each oscillator's autocorrelation (oscillator, lag), and its share in a typical sea."""
     table = [(0.0, hours, 1.0) for hours in (0.01, 1.5, 4, 12, 36, 100, 300, 1500)]
     table += [(inertial_frequency(lat), hours, 0.3) for hours in (6, 16, 40, 100)]
@@ -43,7 +43,7 @@ def oscillators(lat: float) -> tuple[NDArray, NDArray]:
     return np.exp(decay + 2j * np.pi * frequency[:, None] * lag), share / share.sum()
 
 
-def _lagged_products(series: NDArray) -> tuple[NDArray, NDArray]:
+def _lagged_products(series: Vectors) -> tuple[Numbers, Numbers]:
     """Σ x(t + k) x*(t) of (hour, series) values with gaps, and the mean number of pairs."""
     seen = np.isfinite(series.T)
     size = fft.next_fast_len(len(series) + LAGS)
@@ -52,7 +52,7 @@ def _lagged_products(series: NDArray) -> tuple[NDArray, NDArray]:
     return products, pairs
 
 
-def fit_powers(series: NDArray, lat: float, *, pooled: bool = False) -> NDArray:
+def fit_powers(series: Vectors, lat: float, *, pooled: bool = False) -> Floats:
     """Powers (series, oscillator) of (hour, series) values; one set for all if `pooled`."""
     products, pairs = _lagged_products(series)
     if pooled:
@@ -61,7 +61,7 @@ def fit_powers(series: NDArray, lat: float, *, pooled: bool = False) -> NDArray:
     correlation, typical = oscillators(lat)
     taper = 1 - np.arange(LAGS) / LAGS
 
-    def spectrum(covariance: NDArray) -> NDArray:
+    def spectrum(covariance: Numbers) -> Floats:
         tapered = (covariance * taper).astype(np.complex64)
         return np.maximum(fft.hfft(tapered, 2 * LAGS), 1e-6)
 
@@ -69,7 +69,7 @@ def fit_powers(series: NDArray, lat: float, *, pooled: bool = False) -> NDArray:
     observed = spectrum(products / (products[:, :1].real + 1e-20))
     weight, prior = np.float32(hours / (3 * LAGS)), typical.astype(np.float32)
     powers = np.tile(prior, (len(observed), 1))
-    for _ in range(60):
+    for _ in range(FIT_ROUNDS):
         inverse = 1 / (powers @ shapes)
         gain = weight * powers * ((observed * inverse**2) @ shapes.T)
         loss = weight * powers * (inverse @ shapes.T)
@@ -77,7 +77,7 @@ def fit_powers(series: NDArray, lat: float, *, pooled: bool = False) -> NDArray:
     return powers
 
 
-def update_powers(trained: NDArray, recent: NDArray, lat: float) -> NDArray:
+def update_powers(trained: Floats, recent: Vectors, lat: float) -> Floats:
     """Move (series, oscillator) powers toward what `recent` (series, hour) values show.
 
     An instrument is replaced, or summer brings inertial motion, long before the next training.
@@ -95,17 +95,17 @@ def update_powers(trained: NDArray, recent: NDArray, lat: float) -> NDArray:
     correlation = as_pairs(oscillators(lat)[0][:, :length])
     both_signs = pairs * np.where(age[::-1] == 0, np.float32(1), np.float32(2))
 
-    def overlap(spectra: NDArray) -> NDArray:
+    def overlap(spectra: Floats) -> Floats:
         """The product of `spectra` with each oscillator's blurred spectrum, taken by lag."""
         by_lag = fft.ihfft(spectra)[:, :length] * (2 * length * both_signs)
         return (by_lag.view(np.float32) @ correlation.T).clip(0)
 
     powers = trained
-    for _ in range(ROUNDS):
+    for _ in range(UPDATE_ROUNDS):
         expected = fft.hfft((powers @ correlation).view(np.complex64) * pairs, 2 * length)
         inverse = 1 / np.maximum(expected, 1e-5)
         ratio = observed * inverse
         ratio /= ratio.mean(axis=1, keepdims=True)  # only the spectrum's shape matters
         gain, loss = (weight * powers * overlap(x) for x in (ratio * inverse, inverse))
-        powers = powers * (gain + STIFFNESS) / (loss + STIFFNESS * powers / trained)
+        powers = powers * (gain + PRIOR_SAMPLES) / (loss + PRIOR_SAMPLES * powers / trained)
     return powers

@@ -1,33 +1,34 @@
-"""The wind as a few EOF modes, and as it was known at each issue time."""
+"""The wind as a few EOF modes, and as it was forecast at each issue time."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from currentcast.core.arrays import NO_VECTOR
-from currentcast.forecast.hours import LEADS, carry_forward, spread_evenly, vectors
+from currentcast.core.arrays import NO_VECTOR, Degrees, Floats, Hours, Index, Mask, Vectors, Windows
+from currentcast.forecast.hours import LEADS, carry_forward, evenly_spaced, vectors
 from currentcast.forecast.regression import mean_present, power
 from currentcast.forecast.runs import Runs
 from currentcast.gapfill.gaussian import positions_km
-from currentcast.som.subspace import leading_eofs
+from currentcast.som.subspace import EOF_SAMPLES, leading_eofs
 
 MOST_MODES = 12
-FADE_HOURS = 24  # how fast the last known wind is forgotten
+FADE_HOURS = 24  # how fast the wind decays to its daily cycle after the end of a run
+LEAST_POINTS = 0.1  # the share of its points without which a record is missing
+WIND_VARIANCE, STRESS_VARIANCE = 0.995, 0.98  # the shares that the modes must hold
 
 
 @dataclass(frozen=True)
 class WindModes:
     """Complex EOFs about zero, scaled so that amplitudes are area-mean speeds in m/s."""
 
-    lat: NDArray
-    lon: NDArray
-    wind_patterns: NDArray  # (mode, point)
-    stress_patterns: NDArray  # (mode, point), of wind × speed
+    lat: Degrees
+    lon: Degrees
+    wind_patterns: Vectors  # (mode, point)
+    stress_patterns: Vectors  # (mode, point), of wind × speed
 
-    def reduce(self, runs: xr.Dataset) -> NDArray:
+    def reduce(self, runs: xr.Dataset) -> Vectors:
         """(record, column): the wind's amplitudes, those of its stress, and the mean speed."""
         wind, lat, lon = vectors(runs, "record", "point"), runs["lat"].values, runs["lon"].values
         if not (np.array_equal(lat, self.lat) and np.array_equal(lon, self.lon)):
@@ -42,35 +43,36 @@ class WindModes:
         ]
         return np.hstack(sums) / np.float32(len(self.lat))
 
-    def unknown(self, hours: NDArray) -> Weather:
-        """The weather of hours that no run reaches."""
+    def missing(self, hours: Hours) -> WindWindows:
+        """Windows of hours that no run reaches."""
         columns = len(self.wind_patterns) + len(self.stress_patterns) + 1
         blank = np.full((*hours.shape, columns), NO_VECTOR, np.complex64)
-        return Weather(hours, blank, len(self.wind_patterns))
+        return WindWindows(hours, blank, len(self.wind_patterns))
 
 
-def _complete(wind: NDArray) -> NDArray:
-    """Give missing points their record's mean; one with under a tenth of its points is void."""
+def _complete(wind: Vectors) -> Vectors:
+    """Give missing points their record's mean, unless too few of its points are present."""
     seen = np.isfinite(wind)
     if seen.all():
         return wind
-    mean = np.where(seen.mean(axis=1) >= 0.1, mean_present(wind, axis=1), np.complex64(NO_VECTOR))
+    mean = mean_present(wind, axis=1)
+    mean[seen.mean(axis=1) < LEAST_POINTS] = NO_VECTOR
     return np.where(seen & np.isfinite(mean)[:, None], wind, mean[:, None])
 
 
 def fit_wind_modes(runs: xr.Dataset) -> WindModes | None:
-    """The modes that hold 99.5% of the wind and 98% of its stress; None if there is no wind."""
+    """The leading modes of the wind and of its stress; None if there is no wind."""
     rows = np.flatnonzero(np.isfinite(runs["u"].transpose("record", "point").values).any(axis=1))
     if not len(rows):
         return None
     rows = rows[np.lexsort([runs[name].values[rows] for name in ("reference_time", "time")])]
-    wind = vectors(runs.isel(record=spread_evenly(rows, 1500)), "record", "point")
+    wind = vectors(runs.isel(record=evenly_spaced(rows, EOF_SAMPLES)), "record", "point")
     points = np.isfinite(wind).any(axis=0)
     wind = np.nan_to_num(_complete(wind[:, points]))
     if not wind.any():
         return None
     patterns = []
-    for field, share in ((wind, 0.995), (wind * np.abs(wind), 0.98)):
+    for field, share in ((wind, WIND_VARIANCE), (wind * np.abs(wind), STRESS_VARIANCE)):
         eofs, variance = leading_eofs(field, MOST_MODES, passes=2)
         count = np.searchsorted(np.cumsum(variance), share * variance.sum()) + 1
         patterns.append(eofs[:count] * np.float32(points.sum() ** 0.5))
@@ -78,25 +80,25 @@ def fit_wind_modes(runs: xr.Dataset) -> WindModes | None:
 
 
 @dataclass(frozen=True)
-class Weather:
+class WindWindows:
     """Reduced wind over windows of hours; those of issues end 72 h after the issue time."""
 
-    hours: NDArray  # (window, hour)
-    columns: NDArray  # (window, hour, column) as `WindModes.reduce` gives them; NaN if unknown
+    hours: Hours  # (window, hour)
+    columns: Windows  # (window, hour, column) as `WindModes.reduce` gives them; NaN if missing
     modes: int
 
     @property
-    def known(self) -> NDArray:
+    def available(self) -> Mask:
         return np.isfinite(self.columns[..., 0])
 
     @property
-    def speed(self) -> NDArray:
+    def speed(self) -> Floats:
         """The area-mean speed on (issue, lead)."""
         return self.columns[:, -len(LEADS) :, -1].real
 
-    def anomalies(self, daily: NDArray) -> NDArray:
-        """Departures from an (hour of day, column) cycle, with unknown hours fading to none."""
-        return carry_forward(self.columns - daily[self.hours % 24], self.known, FADE_HOURS)
+    def anomalies(self, daily: Vectors) -> Windows:
+        """Departures from an (hour of day, column) cycle, with missing hours fading to zero."""
+        return carry_forward(self.columns - daily[self.hours % 24], self.available, FADE_HOURS)
 
 
 class WindRuns(Runs):
@@ -107,5 +109,5 @@ class WindRuns(Runs):
         self._table = self.take(np.append(np.arange(len(self._key)), -1))  # by entry
         self._modes = len(modes.wind_patterns)
 
-    def weather(self, hours: NDArray, entry: NDArray) -> Weather:
-        return Weather(hours, self._table[entry], self._modes)
+    def windows(self, hours: Hours, entry: Index) -> WindWindows:
+        return WindWindows(hours, self._table[entry], self._modes)

@@ -3,43 +3,51 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from currentcast.core.arrays import real_times_complex
+from currentcast.core.arrays import (
+    Amplitudes,
+    Floats,
+    Index,
+    Mask,
+    Numbers,
+    Vectors,
+    Windows,
+    real_times_complex,
+)
 from currentcast.forecast.experts.oscillators import inertial_frequency
 from currentcast.forecast.regression import power
-from currentcast.forecast.wind.modes import Weather
+from currentcast.forecast.wind.modes import WindWindows
 
 KERNEL_HOURS = 144
+DECAY_HOURS, INERTIAL_DECAY_HOURS = (0.3, 3, 8, 20, 50), (10, 40)  # of the kernels
 
 
-def daily_cycle(weather: Weather) -> NDArray:
+def daily_cycle(winds: WindWindows) -> Vectors:
     """The mean wind by hour of day, in two harmonics. The tidal fit already holds its effect."""
     angle = 2 * np.pi * np.arange(24) / 24
-    basis = np.stack([np.ones(24), *(f(n * angle) for n in (1, 2) for f in (np.cos, np.sin))], 1)
-    design = basis[weather.hours[weather.known] % 24]
+    terms = np.stack([np.ones(24), *(f(n * angle) for n in (1, 2) for f in (np.cos, np.sin))], 1)
+    design = terms[winds.hours[winds.available] % 24]
     gram = design.T @ design + np.diag([1e-6, 24, 24, 24, 24])
-    return (basis @ np.linalg.solve(gram, design.T @ weather.columns[weather.known])).astype(
-        np.complex64
-    )
+    coefficients = np.linalg.solve(gram, design.T @ winds.columns[winds.available])
+    return (terms @ coefficients).astype(np.complex64)
 
 
-def _kernels(lat: float) -> NDArray:
+def _kernels(lat: float) -> Vectors:
     """(kernel, lag): plain decays, and those of a slab that rings at the inertial frequency."""
     lag = np.arange(KERNEL_HOURS)
-    rates: list[complex] = [-1 / hours for hours in (0.3, 3, 8, 20, 50)]
-    rates += [2j * np.pi * inertial_frequency(lat) - 1 / hours for hours in (10, 40)]
+    rates: list[complex] = [-1 / hours for hours in DECAY_HOURS]
+    rates += [2j * np.pi * inertial_frequency(lat) - 1 / hours for hours in INERTIAL_DECAY_HOURS]
     kernels = np.exp(np.outer(rates, lag).real.clip(-30) + 1j * np.outer(rates, lag).imag)
     return (kernels / np.abs(kernels).sum(axis=1, keepdims=True)).astype(np.complex64)
 
 
-def _channels(anomalies: NDArray) -> NDArray:
+def _channels(anomalies: Windows) -> Numbers:
     """Wind and stress, and their mirror images, which let a coast favour one direction."""
     return np.concatenate([anomalies[..., :-1], anomalies[..., :-1].conj()], axis=-1)
 
 
-def convolve(windows: NDArray, kernels: NDArray) -> NDArray:
+def convolve(windows: Numbers, kernels: Numbers) -> Numbers:
     """Pass (window, hour, input) through causal (lag, input, output) kernels."""
     hours = windows.shape[1]
     size = fft.next_fast_len(hours + len(kernels))
@@ -49,18 +57,18 @@ def convolve(windows: NDArray, kernels: NDArray) -> NDArray:
 
 @dataclass(frozen=True)
 class Response:
-    kernels: NDArray  # (lag, channel, mode)
-    regimes: NDArray  # (regime, mode): what each regime adds to the linear response
+    kernels: Vectors  # (lag, channel, mode)
+    regimes: Vectors  # (regime, mode): what each regime adds to the linear response
 
-    def linear(self, anomalies: NDArray) -> NDArray:
+    def linear(self, anomalies: Windows) -> Amplitudes:
         return convolve(_channels(anomalies), self.kernels)
 
-    def by_regime(self, memberships: NDArray) -> NDArray:
+    def by_regime(self, memberships: Floats) -> Amplitudes:
         flat = real_times_complex(memberships.reshape(-1, len(self.regimes)), self.regimes)
         return flat.reshape(*memberships.shape[:-1], -1)
 
 
-def _whiten(values: NDArray, seen: NDArray) -> NDArray:
+def _whiten(values: Numbers, seen: Mask) -> Numbers:
     """Take off most of the recent mean, so that slow flow of other causes does not sway the fit."""
     recent = np.append(0, np.exp(-np.arange(KERNEL_HOURS) / 12) / 12.5).astype(np.float32)
     present = np.column_stack([np.where(seen[:, None], values, 0), seen])
@@ -68,7 +76,7 @@ def _whiten(values: NDArray, seen: NDArray) -> NDArray:
     return values[seen] - 0.9 * sums[:, :-1] / (sums[:, -1:].real + 0.02)
 
 
-def _ridge_by_fold(design: NDArray, target: NDArray, fold: NDArray, folds: int) -> NDArray:
+def _ridge_by_fold(design: Numbers, target: Numbers, fold: Index, folds: int) -> Numbers:
     """Coefficients (fit, term, mode) without each fold and then with all.
 
     Each mode's penalty is the one with the least error on the folds left out.
@@ -88,23 +96,23 @@ def _ridge_by_fold(design: NDArray, target: NDArray, fold: NDArray, folds: int) 
 
 
 def fit_responses(
-    amplitudes: NDArray,
-    weather: Weather,
-    daily: NDArray,
-    memberships: NDArray,
+    amplitudes: Amplitudes,
+    winds: WindWindows,
+    daily: Vectors,
+    memberships: Floats,
     folds: list[slice],
     lat: float,
 ) -> list[Response]:
     """The response of (hour, mode) amplitudes: without each fold, then on everything."""
-    channels = _channels(weather.anomalies(daily))[0]
+    channels = _channels(winds.anomalies(daily))[0]
     kernels = _kernels(lat)
     # Wind and stress are each scaled as a whole, so that their weaker modes are shrunk more.
-    kind = np.tile(np.arange(channels.shape[1] // 2) >= weather.modes, 2)
+    kind = np.tile(np.arange(channels.shape[1] // 2) >= winds.modes, 2)
     size = np.sqrt([power(channels[:, kind == k]).sum(axis=1).mean() + 1e-12 for k in kind])
     lagged = convolve((channels / size).T[..., None].astype(np.complex64), kernels.T[:, None])
     design = lagged.transpose(1, 0, 2).reshape(len(channels), -1)
 
-    seen = np.isfinite(amplitudes[:, 0]) & weather.known[0]
+    seen = np.isfinite(amplitudes[:, 0]) & winds.available[0]
     fold = np.searchsorted([part.stop for part in folds], np.flatnonzero(seen), side="right")
     design, target = _whiten(design, seen), _whiten(amplitudes, seen)
     linear = _ridge_by_fold(design, target, fold, len(folds))

@@ -10,7 +10,7 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from currentcast.core.arrays import Floats, Index, Mask
+from currentcast.core.arrays import Floats, Heights, Index, Mask
 from currentcast.waves.layout import Layout, matching
 from currentcast.waves.orca.inputs import (
     STRIDE_HOURS,
@@ -42,12 +42,12 @@ def unpack(data: bytes) -> tuple[dict[str, Tensor], dict]:
 
 @dataclass(frozen=True)
 class Scales:
-    """Each feature's mean and spread in training, and the baseline's relative error."""
+    """Statistics of the training period. The field names are stored with the weights."""
 
     features: list[str]
     mean: list[float]
-    spread: list[float]
-    error: float
+    spread: list[float]  # standard deviations
+    error: float  # the baseline's RMSE over the mean height
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,17 @@ class Orca:
             live = live & torch.as_tensor(~hidden, device=self.device)[:, None]
         km, bearing = self.layout.distance_km[points], self.layout.bearing[points]
         near = 1 / (1 + (km / NEAR_KM) ** 2)
-        reach = np.stack([near, near * np.sin(bearing), near * np.cos(bearing), np.ones_like(km)])
+        kernels = np.stack([near, near * np.sin(bearing), near * np.cos(bearing), np.ones_like(km)])
         index = torch.as_tensor(points, device=self.device)
-        field = self.network.project(encoded.channels, live, self.tensor(reach), index)
+        field = self.network.project(encoded.channels, live, self.tensor(kernels), index)
         room = 1 - torch.einsum("pb,wbs->wsp", self.tensor(near), live.float()).clamp(max=1)
         field = field * room.repeat_interleave(STRIDE_HOURS, dim=1)
         return 1 + 0.5 * torch.tanh(2 * self.scales.error * field.flatten(0, 1))
 
     @torch.no_grad()
     def correct(
-        self, baseline: Floats, buoys: xr.Dataset, rows: Index, points: Index | slice
-    ) -> Floats:
+        self, baseline: Heights, buoys: xr.Dataset, rows: Index, points: Index | slice
+    ) -> Heights:
         """The baseline's heights (row, point), corrected."""
         series = feature_array(buoys, self.scales.features)
         points = np.arange(len(self.layout.distance_km))[points]
@@ -115,8 +115,8 @@ class Orca:
     def save(self, layout: Layout) -> bytes:
         """The trained weights. Points that only `layout` has get the shared projection alone."""
         weights = self.network.trained()
-        known = torch.as_tensor(matching(layout.points, self.layout.points), device=self.device)
-        weights["own"] = weights["own"][known] * (known >= 0)[:, None]
+        found = torch.as_tensor(matching(layout.points, self.layout.points), device=self.device)
+        weights["own"] = weights["own"][found] * (found >= 0)[:, None]
         return pack(weights, {"recipe": asdict(self.recipe), "scales": asdict(self.scales)})
 
     @classmethod

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from currentcast.core.arrays import Floats, Index
+from currentcast.core.arrays import Floats, Index, Times
 from currentcast.core.timesteps import HOUR
 from currentcast.waves.layout import Layout
 from currentcast.waves.records import FEATURES
@@ -65,7 +64,7 @@ def buoy_codes(layout: Layout) -> Floats:
     """Each buoy's code on a square grid laid over the points of the estimate."""
 
     def cells(buoys: Floats, points: Floats) -> Index:
-        share = (buoys - points.min()) / max(np.ptp(points), 1e-6)
+        share = (buoys - points.min()) / np.maximum(np.ptp(points), 1e-6)
         return np.clip(share * 2**Z_BITS, 0, 2**Z_BITS - 1).astype(np.intp)
 
     origin = layout.points["lon"].values[0] - 180  # so that no region is cut by the date line
@@ -91,6 +90,6 @@ def patches(series: Floats, starts: Index) -> Floats:
     return values.transpose(0, 3, 1, 2, 4)
 
 
-def window_starts(times: NDArray[np.datetime64], rows: Index) -> Index:
+def window_starts(times: Times, rows: Index) -> Index:
     """The row at which each row's window starts: midnight, wherever the record begins."""
     return rows - (times[rows] - np.datetime64(0, "h")) // HOUR % WINDOW_HOURS

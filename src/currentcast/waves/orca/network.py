@@ -13,7 +13,7 @@ from currentcast.waves.orca.inputs import PATCH_HOURS, STRIDE_HOURS, Z_BITS, Rec
 SOFT_PROMPTS = 8
 SOFT_WIDTH = 64
 CHANNELS = 16
-SPREADS = 4  # ways in which a buoy's channels reach a point; see `project`
+KERNELS = 4  # weightings of the buoys at a point; see `project`
 PACK_TOKENS = 640  # attention grows with the square of a packed sequence
 
 
@@ -56,11 +56,11 @@ class Network(nn.Module):
         self.feature = nn.Parameter(0.3 * torch.randn(len(features), width))
         # A few of GPT-2's outputs are a hundred times the rest, and would drown them.
         self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
+        self.register_buffer("spread", torch.ones(width))  # standard deviations
         self.channels = nn.Linear(width, CHANNELS)
         # From zero, so that training starts at the baseline.
-        self.shared = nn.Parameter(torch.zeros(SPREADS * CHANNELS, STRIDE_HOURS))
-        self.own = nn.Parameter(torch.zeros(points, SPREADS * CHANNELS))
+        self.shared = nn.Parameter(torch.zeros(KERNELS * CHANNELS, STRIDE_HOURS))
+        self.own = nn.Parameter(torch.zeros(points, KERNELS * CHANNELS))
 
     def trained(self) -> dict[str, Tensor]:
         """Everything that is not the frozen language model."""
@@ -142,15 +142,15 @@ class Network(nn.Module):
         standard = (states - self.centre) / self.spread
         return self.channels(functional.layer_norm(standard, standard.shape[-1:]))
 
-    def project(self, channels: Tensor, live: Tensor, reach: Tensor, points: Tensor) -> Tensor:
+    def project(self, channels: Tensor, live: Tensor, kernels: Tensor, points: Tensor) -> Tensor:
         """The linear map from (window, buoy, patch, channel) to (window, hour, point).
 
-        Its weights are tied through `reach` (spread, point, buoy): nearness, nearness to the east
+        Its weights are tied through `kernels` (kernel, point, buoy): nearness, nearness to the east
         and to the north, and evenly. So it holds for any set of live buoys.
         """
         live = live.float()
-        spread = torch.einsum("kpb,wbsc->wspkc", reach, channels * live[..., None])
-        total = torch.einsum("kpb,wbs->wspk", reach[[0, 0, 0, 3]], live)
-        spread = (spread / total.clamp(min=1e-12)[..., None]).flatten(-2)
-        field = spread @ self.shared + (spread * self.own[points]).sum(dim=-1, keepdim=True)
+        sums = torch.einsum("kpb,wbsc->wspkc", kernels, channels * live[..., None])
+        total = torch.einsum("kpb,wbs->wspk", kernels[[0, 0, 0, 3]], live)
+        means = (sums / total.clamp(min=1e-12)[..., None]).flatten(-2)
+        field = means @ self.shared + (means * self.own[points]).sum(dim=-1, keepdim=True)
         return field.transpose(2, 3).flatten(1, 2) / CHANNELS**0.5

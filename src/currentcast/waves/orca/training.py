@@ -11,9 +11,9 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from currentcast.core.arrays import Floats, Index
+from currentcast.core.arrays import Floats, Heights, Index
 from currentcast.core.errors import NotEnoughData
-from currentcast.forecast.hours import spread_evenly
+from currentcast.forecast.hours import evenly_spaced
 from currentcast.records.models import OrcaSummary
 from currentcast.waves.kriging import Kriging
 from currentcast.waves.linear import Linear
@@ -39,6 +39,8 @@ WARM_UP = 5
 LANGUAGE_MODEL_RATE = 0.1  # of the adapters' learning rate
 UNSEEN_SHARE = 4  # one buoy in this many is kept from training, to judge it on
 
+type Example = tuple[Trial, Linear]  # what to estimate, and the baseline for it
+
 
 @contextmanager
 def _fast_products() -> Iterator[None]:
@@ -59,7 +61,7 @@ def _features(buoys: xr.Dataset) -> list[str]:
     return names[: max(1, int((series <= MAX_SERIES).sum()))]
 
 
-class Lessons:
+class TrainingSet:
     """The two losses for any windows of the record, with the `unseen` buoys left out of both."""
 
     def __init__(self, records: Records, kriging: Kriging, later: Index) -> None:
@@ -72,32 +74,31 @@ class Lessons:
         self.series[:, absent] = np.nan
         self.hs = self.series[..., 0]
 
-        def lesson(trial: Trial, truth: Floats) -> tuple[Trial, Linear]:
+        def example(trial: Trial, truth: Heights) -> Example:
             hidden = trial.hidden | absent
             return Trial(hidden, trial.points, truth), kriging.solve(hidden, trial.points)
 
         # A buoy is a target only while its own series is hidden; else copying it would do.
         self.on_buoys = [
-            lesson(trial, self.hs[:, trial.hidden])
+            example(trial, self.hs[:, trial.hidden])
             for trial in records.withholding()
             if not (trial.hidden | absent).all() and (trial.hidden & ~absent).any()
         ]
-        self.on_model = [lesson(trial, trial.truth) for trial in records.on_model(beside=~absent)]
+        self.on_model = [example(trial, trial.truth) for trial in records.on_model(beside=~absent)]
         # Windows that end before the validation period starts.
-        self.pools = [self._starts(lessons) for lessons in (self.on_buoys, self.on_model)]
+        self.pools = [self._starts(examples) for examples in (self.on_buoys, self.on_model)]
         if not any(pool.size for pool in self.pools):
             raise NotEnoughData("it needs a day of two buoys together, or of a buoy and the model")
 
-    def _starts(self, lessons: list[tuple[Trial, Linear]]) -> Index:
+    def _starts(self, examples: list[Example]) -> Index:
         rows = np.arange(max(self.split - WINDOW_HOURS + 1, 0))
-        scored = [trial.scored(self.hs, rows) for trial, _ in lessons]
+        scored = [trial.scored(self.hs, rows) for trial, _ in examples]
         return np.unique(np.concatenate([rows[:0], *scored]))
 
     def windows(self, tokens: int) -> int:
         """How many windows make about this many tokens."""
-        present = (
-            np.isfinite(self.series[spread_evenly(reported(self.hs), 1000)]).sum(axis=(1, 2)).mean()
-        )
+        sample = self.series[evenly_spaced(reported(self.hs), 1000)]
+        present = np.isfinite(sample).sum(axis=(1, 2)).mean()
         return max(1, round(tokens / (present * (PATCHES + 1))))
 
     def draw(self, random: np.random.Generator, count: int) -> Index:
@@ -105,25 +106,21 @@ class Lessons:
         pools = [pool for pool in self.pools if pool.size]
         return np.array([random.choice(pools[-(random.random() < 1 / 3)]) for _ in range(count)])
 
-    def cases(
-        self, lessons: list[tuple[Trial, Linear]], starts: Index
-    ) -> list[tuple[Trial, Floats, Floats]]:
+    def cases(self, examples: list[Example], starts: Index) -> list[tuple[Trial, Floats, Floats]]:
         """Each trial's baseline and truth in the windows' hours; no truth where no buoy reports."""
         wanted = (starts[:, None] + np.arange(WINDOW_HOURS)).ravel()
         rows = np.clip(wanted, 0, len(self.hs) - 1)
         cases = []
-        for trial, baseline in lessons:
+        for trial, baseline in examples:
             usable = (rows == wanted) & np.isin(rows, trial.scored(self.hs, rows))
             truth = np.where(usable[:, None], trial.truth[rows], np.nan)
             cases.append((trial, baseline.predict(self.hs, rows, trial.hidden), truth))
         return cases
 
-    def error(
-        self, orca: Orca, encoded: Encoded, lessons: list[tuple[Trial, Linear]], starts: Index
-    ) -> Tensor:
+    def error(self, orca: Orca, encoded: Encoded, examples: list[Example], starts: Index) -> Tensor:
         """The mean squared error in m², or zero with nothing to compare."""
         errors = [encoded.channels.flatten()[:0]]
-        for trial, baseline, truth in self.cases(lessons, starts):
+        for trial, baseline, truth in self.cases(examples, starts):
             estimate = orca.tensor(baseline) * orca.factors(encoded, trial.points, trial.hidden)
             target = orca.tensor(truth)
             errors.append((estimate - target.nan_to_num())[target.isfinite()])
@@ -133,33 +130,34 @@ class Lessons:
     def loss(self, orca: Orca, starts: Index) -> Tensor:
         encoded = orca.encode(self.series, starts)
         on_buoys, on_model = (
-            self.error(orca, encoded, lessons, starts) for lessons in (self.on_buoys, self.on_model)
+            self.error(orca, encoded, examples, starts)
+            for examples in (self.on_buoys, self.on_model)
         )
         return on_buoys + orca.recipe.alpha * on_model
 
     def scales(self) -> Scales:
         seen = self.series[: self.split].astype(float)
-        lessons = self.on_buoys if self.pools[0].size else self.on_model
-        cases = self.cases(lessons, spread_evenly(self.pools[not self.pools[0].size], 50))
+        examples = self.on_buoys if self.pools[0].size else self.on_model
+        cases = self.cases(examples, evenly_spaced(self.pools[not self.pools[0].size], 50))
         errors = np.concatenate([(baseline - truth).ravel() for _, baseline, truth in cases])
-        mean, spread = np.nanmean(seen, axis=(0, 1)), np.nanstd(seen, axis=(0, 1)) + 1e-3
+        mean, std = np.nanmean(seen, axis=(0, 1)), np.nanstd(seen, axis=(0, 1)) + 1e-3
         error = float(np.sqrt(np.nanmean(errors**2)) / mean[0]) + 1e-3
-        return Scales(self.features, mean.tolist(), spread.tolist(), error)
+        return Scales(self.features, mean.tolist(), std.tolist(), error)
 
 
 class Run:
     """The state of training, all of which a checkpoint holds."""
 
-    def __init__(self, orca: Orca, lessons: Lessons) -> None:
-        self.orca, self.lessons = orca, lessons
+    def __init__(self, orca: Orca, examples: TrainingSet) -> None:
+        self.orca, self.examples = orca, examples
         self.free = {k: v for k, v in orca.network.trained().items() if v.requires_grad}
         self.optimizer = torch.optim.AdamW([{"params": [p]} for p in self.free.values()])
         self.losses: list[float] = []  # on the validation windows, one a check
         self.step = 0
         self.best: dict[str, Tensor] = {}
-        self.batch = lessons.windows(STEP_TOKENS)
-        mark = blake2b(repr((orca.recipe, orca.scales)).encode() + lessons.series.tobytes())
-        for trial, baseline in lessons.on_buoys + lessons.on_model:
+        self.batch = examples.windows(STEP_TOKENS)
+        mark = blake2b(repr((orca.recipe, orca.scales)).encode() + examples.series.tobytes())
+        for trial, baseline in examples.on_buoys + examples.on_model:
             mark.update(trial.truth.tobytes() + baseline.mean.round(3).tobytes())
         self.fingerprint = mark.hexdigest()
 
@@ -167,11 +165,11 @@ class Run:
     def advance(self) -> float:
         recipe, scales = self.orca.recipe, self.orca.scales
         # Seeded by the step, so that a resumed run draws what an unbroken one would have.
-        starts = self.lessons.draw(np.random.default_rng([recipe.seed, self.step]), self.batch)
+        starts = self.examples.draw(np.random.default_rng([recipe.seed, self.step]), self.batch)
         rate = min((self.step + 1) / WARM_UP, 1 - self.step / recipe.steps) * recipe.learning_rate
         for name, group in zip(self.free, self.optimizer.param_groups, strict=True):
             group["lr"] = rate * (LANGUAGE_MODEL_RATE if name.startswith("language_model") else 1)
-        loss = self.lessons.loss(self.orca, starts)
+        loss = self.examples.loss(self.orca, starts)
         self.optimizer.zero_grad()
         (loss / (scales.error * scales.mean[0]) ** 2).backward()
         torch.nn.utils.clip_grad_norm_(self.free.values(), 1)
@@ -181,7 +179,7 @@ class Run:
 
     @torch.no_grad()
     def check(self, starts: Index) -> None:
-        self.losses.append(self.lessons.loss(self.orca, starts).item())
+        self.losses.append(self.examples.loss(self.orca, starts).item())
         if self.losses[-1] == min(self.losses):
             self.best = {k: v.detach().clone() for k, v in self.orca.network.trained().items()}
 
@@ -221,22 +219,22 @@ def train_orca(
 
     Also returns the trial of the buoys that it never saw.
     """
-    lessons = Lessons(records, kriging, later)
+    examples = TrainingSet(records, kriging, later)
     _log.info(f"Orca: loading {recipe.language_model} (a name is downloaded once)")
-    orca = Orca(recipe, lessons.scales(), records.layout)
+    orca = Orca(recipe, examples.scales(), records.layout)
     orca.network.check_packing()
-    run = Run(orca, lessons)
-    rows = later[np.isfinite(lessons.hs[later]).any(axis=1)]
+    run = Run(orca, examples)
+    rows = later[np.isfinite(examples.hs[later]).any(axis=1)]
     days = np.unique(np.maximum(window_starts(records.times, rows), later[0]))
-    days = spread_evenly(days, lessons.windows(CHECK_TOKENS))
+    days = evenly_spaced(days, examples.windows(CHECK_TOKENS))
     if not days.size:
         raise NotEnoughData("its buoys are silent in the validation period")
     if run.resume(checkpoint.load()):
         _log.info(f"Orca: resuming at step {run.step}")
     else:
         with torch.no_grad():
-            starts = lessons.draw(np.random.default_rng(recipe.seed), 2 * run.batch + 1)
-            states, live = orca.states(lessons.series, starts)
+            starts = examples.draw(np.random.default_rng(recipe.seed), 2 * run.batch + 1)
+            states, live = orca.states(examples.series, starts)
             orca.network.calibrate(states[live])
         _log.info(f"Orca: training on {orca.device}, {recipe.steps} steps at most")
     while not run.finished:
@@ -250,7 +248,7 @@ def train_orca(
     summary = asdict(recipe) | {
         "steps_run": run.step,
         "losses": run.losses,
-        "features": lessons.features,
-        "model_loss": bool(recipe.alpha and lessons.pools[1].size),
+        "features": examples.features,
+        "model_loss": bool(recipe.alpha and examples.pools[1].size),
     }
-    return orca, lessons.unseen, OrcaSummary.model_validate(summary)
+    return orca, examples.unseen, OrcaSummary.model_validate(summary)
