@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -142,3 +144,9 @@ def test_cells_that_training_hardly_saw_get_no_forecast(sea, trained_at, now):
     assert "som" not in forecast["forecaster"] and forecast.sizes["cell"] == 20
     given = np.isfinite(vectors(forecast, "cell", "forecaster", "issue_time", "lead"))
     assert np.array_equal(given.mean(axis=(1, 2, 3)), np.arange(20) != 3)
+
+
+def test_renamed_fields_keep_their_stored_names(model):
+    stored = json.loads(model.to_dataset().attrs["layout"]).keys()
+    assert {"known", "spread"} <= stored
+    assert not {"trained_cells", "error_radius"} & stored

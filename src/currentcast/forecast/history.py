@@ -55,12 +55,14 @@ class History:
     def daily_mean(self, issues: Hours) -> Vectors:
         """(issue, cell): the mean anomaly of the last 25 h; NaN for a cell not seen in them."""
         day = self.windows(self.anomalies, issues, 25)
-        return np.where(np.isfinite(day).any(axis=1), mean_present(day, axis=1), NO_VECTOR)
+        mean = mean_present(day, axis=1)
+        mean[~np.isfinite(day).any(axis=1)] = NO_VECTOR
+        return mean
 
     def relative_activity(self, issues: Hours, usual: Floats) -> Floats:
         """(issue, cell, 2): log ratios of recent `activity` to the `usual` (cell, 2)."""
         rows = issues - self.first_hour
-        first = max(rows.min() - ACTIVITY_HOURS - LEVEL_HOURS, 0)
+        first = max(int(rows.min()) - ACTIVITY_HOURS - LEVEL_HOURS, 0)
         recent = activity(self.anomalies[first : rows.max() + 1])
         age = rows[:, None] - np.arange(first, rows.max() + 1)
         counted = (age >= 0) & (age < ACTIVITY_HOURS)

@@ -20,7 +20,7 @@ from currentcast.records.base import Record
 from currentcast.records.models import CurrentsSummary
 
 MODEL_VERSION = 1
-_STORES = frozendict(single=np.float32, double=np.float64)
+_STORES = frozendict(single="float32", double="float64")
 
 
 @dataclass(frozen=True)

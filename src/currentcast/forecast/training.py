@@ -139,10 +139,11 @@ def _usable(totals: xr.Dataset) -> tuple[int, Index, HourlyVectors]:
             f"and the best has {count.max(initial=0)}"
         )
     hours = to_hours(totals["time"].values[seen[:, trained_cells].any(axis=1)])
-    values = hourly(totals, hours.min(), hours.max(), len(count))
+    first_hour = int(hours.min())
+    values = hourly(totals, first_hour, int(hours.max()), len(count))
     if len(trained_cells) < len(count):
         values = values.take(trained_cells, axis=1)
-    return int(hours.min()), trained_cells, values
+    return first_hour, trained_cells, values
 
 
 def _folds(count: Index) -> list[slice]:

@@ -50,9 +50,9 @@ def fill_gaps(
     error = np.where(measured, np.float32(0), np.float32(np.nan))
     stamps, wanted = _nearest_hours(totals), _nearest_hours(asked)
     positions = np.nan_to_num(positions_km(totals["lat"].values, totals["lon"].values))
-    for kept, solved, learned in patches.in_time(
-        np.unique(wanted[~measured.all(axis=1)]), stamps.min(initial=2**40), stamps.max(initial=0)
-    ):
+    first, last = int(stamps.min(initial=2**40)), int(stamps.max(initial=0))
+    with_gaps = np.unique(wanted[~measured.all(axis=1)])
+    for kept, solved, learned in patches.in_time(with_gaps, first, last):
         window = slice(solved.start - learned.start, solved.stop - learned.start)
         values, errors = _estimate(_hourly(totals, stamps, learned), positions, window, method)
         rows = np.flatnonzero((wanted >= kept.start) & (wanted < kept.stop))

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
-from currentcast.core.arrays import Degrees
 from currentcast.core.errors import InputError
 from currentcast.radar.geometry import KM_PER_DEGREE, cartesian_km, wrapped
 from currentcast.radar.radial_qc import OnLand
@@ -14,7 +14,7 @@ MAX_POINTS_PER_SITE = 2_000_000
 
 def lattice(
     sites: Mapping[str, tuple[float, float, float]], spacing_km: float, on_land: OnLand | None
-) -> tuple[Degrees, Degrees]:
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Latitudes and longitudes of the sea points within reach of two sites, south to north.
 
     `sites` gives each site's latitude, longitude and reach in km. Rows are counted from the

@@ -19,7 +19,7 @@ from currentcast.radar.limits import QC, RadialLimits
 from currentcast.radar.radials import TESTS, Radials, joined
 from currentcast.radar.robust import MAD_TO_SIGMA, row_medians
 
-type OnLand = Callable[[Degrees, Degrees], Mask]  # of latitudes and longitudes
+type OnLand = Callable[[NDArray[np.float64], NDArray[np.float64]], Mask]  # of lat and lon
 
 # VFLG bits: disabled point, no solution, invalid solution, outside the valid area.
 INVALID_BITS = 1 | 8 | 64 | 128
@@ -128,7 +128,7 @@ def _check_block(
     return checked
 
 
-def _inland(lat: Degrees, lon: Degrees, on_land: OnLand, margin_km: float) -> Mask:
+def _inland(lat: Numbers, lon: Numbers, on_land: OnLand, margin_km: float) -> Mask:
     """Whether there is land at each point, and at the margin north, south, east and west of it."""
     inland = np.array(on_land(lat, lon), bool)
     step = margin_km / KM_PER_DEGREE

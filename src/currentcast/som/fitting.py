@@ -44,7 +44,7 @@ class BatchSom(MiniSom):
 
     def winner(self, x: ArrayLike) -> tuple[int, int] | None:
         """The best matching unit, or None for a sample with no value."""
-        return super().winner(x) if np.isfinite(x).any() else None
+        return super().winner(x) if np.isfinite(np.asarray(x)).any() else None
 
     def quantization_error(self, data: ArrayLike) -> float:
         """Mean distance to the best matching unit; empty samples are left out."""
@@ -93,8 +93,8 @@ class BatchSom(MiniSom):
     def _order(self, scores: Floats) -> Index:
         """Each sample's unit, once the map has unfolded from the plane of the first two EOFs."""
         shape = self._weights.shape[:2]
-        sheet = np.indices(shape).reshape(2, -1)[np.argsort(shape)[::-1]].T
-        sheet = (sheet - sheet.mean(axis=0)) / np.maximum(sheet.std(axis=0), 1e-9)
+        places = np.indices(shape).reshape(2, -1)[np.argsort(shape)[::-1]].T
+        sheet = (places - places.mean(axis=0)) / np.maximum(places.std(axis=0), 1e-9)
         std = scores.std(axis=0)
         patterns = 0.05 * std * self._random_generator.standard_normal((len(sheet), len(std)))
         patterns[:, :2] += sheet[:, : len(std)] * std[:2]

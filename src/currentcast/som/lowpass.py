@@ -34,7 +34,7 @@ def lowpass(values: Numbers, axis: int = 0, *, step: int = 1) -> Numbers:
     rows = max(_BLOCK_HOURS // step, 1)
     for first in range(0, len(hours), rows):
         wanted = hours[first : first + rows]
-        start = max(wanted[0] - HALF_WIDTH_HOURS, 0)
+        start = max(int(wanted[0]) - HALF_WIDTH_HOURS, 0)
         block = series[start : wanted[-1] + HALF_WIDTH_HOURS + 1]
         lag = start + np.arange(len(block)) - wanted[:, None]
         band = np.interp(lag, _LAGS, _WEIGHTS, left=0, right=0).astype(real)

@@ -44,7 +44,7 @@ class Measured:
 def coverage(vectors: HourlyVectors) -> Floats:
     """Each cell's share of the hours in which the radar saw anything."""
     seen = np.isfinite(vectors)
-    return seen.sum(axis=0) / max(seen.any(axis=1).sum(), 1)
+    return seen.sum(axis=0) / np.maximum(seen.any(axis=1).sum(), 1)
 
 
 def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:

@@ -184,7 +184,7 @@ class Kriging:
             shape, squares = start.moved(steps), 0.0
             for trial, others, features, truth in cases:
                 estimate = self.solve(trial.hidden, trial.points, shape, others).heights(features)
-                squares += np.nansum((estimate - truth) ** 2)
+                squares += float(np.nansum((estimate - truth) ** 2))
             return np.log(squares + 1e-9) + penalty * steps @ steps
 
         best = minimize(

@@ -76,7 +76,7 @@ class Experts:
         result = np.zeros((len(MODAL), len(issues), len(LEADS), past.shape[2]), np.complex64)
         wind, regimes, unforced, radar, autoregression = result
         windy: Mask = np.zeros(len(issues), bool)
-        stress = np.zeros((len(issues), OLDEST_HOURS + ORDER_HOURS + len(LEADS), 0))
+        stress = np.zeros((len(issues), OLDEST_HOURS + ORDER_HOURS + len(LEADS), 0), np.complex64)
         if self.response is not None and forcing is not None:
             windy = np.asarray(forcing.available[:, -len(LEADS) :].any(axis=1))
             stress = forcing.stress
