@@ -10,8 +10,8 @@ from samples import grib, gridded, hours, lluv, radial_columns, write
 
 from currentcast import read
 from currentcast.core.errors import InputError
-from currentcast.formats import lluv as lluv_format
 from currentcast.formats.inspection import describe
+from currentcast.formats.lluv import parsing as lluv_format
 from currentcast.formats.reading import read_radials
 from currentcast.formats.tables import delimited as tables
 from currentcast.radar.combine import combine

@@ -15,7 +15,10 @@ MAX_VALUES = 400_000_000
 WHOLE, FIRST_PART, SECOND_PART = 0, 1, 2
 NAN = np.complex64(complex(np.nan, np.nan))
 
-Window = tuple[slice, ...]
+type Window = tuple[slice, ...]  # a part of a grid, or of a list of points
+type Times = NDArray[np.datetime64]  # (record,), naive UTC
+type Degrees = NDArray[np.float64]  # (row, column) for a grid, else (point,)
+type Vectors = NDArray[np.complex64]  # (record, *positions), east + i north in m/s
 
 
 @dataclass
@@ -26,11 +29,11 @@ class Field:
     """
 
     kind: str  # totals, model or wind
-    time: NDArray[np.datetime64]
-    lat: NDArray[np.float64]  # (row, column) for a grid, else (point,)
-    lon: NDArray[np.float64]
-    read: Callable[[slice, Window], NDArray[np.complex64]]  # by records and part of the grid
-    reference_time: NDArray[np.datetime64] | None = None
+    time: Times
+    lat: Degrees
+    lon: Degrees
+    read: Callable[[slice, Window], Vectors]  # by records and part of the grid
+    reference_time: Times | None = None
     part: int = WHOLE  # a file may hold one component, whose east/north share `read` returns
     stations: bool = False  # points that stand for their surroundings, not a mesh
     quality: Callable[[], dict[str, NDArray]] = field(default=dict)  # gdop, provider_flag, ...
@@ -40,7 +43,7 @@ class Field:
         return tuple(slice(0, size) for size in self.lat.shape)
 
     @property
-    def references(self) -> NDArray[np.datetime64]:
+    def references(self) -> Times:
         """Each record's reference time; NaT for measurements and reanalyses."""
         if self.reference_time is None:
             return np.full(len(self.time), np.datetime64("NaT", "ns"))

@@ -5,14 +5,17 @@ import re
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import xarray as xr
 
 from currentcast.core.errors import InputError
-from currentcast.formats.lluv import parsing as lluv
+from currentcast.formats.lluv.parsing import MAX_BYTES
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.sources import Source
-from currentcast.formats.tables import fields as text_fields
 from currentcast.formats.tables.delimited import decode, parse_table, require
+from currentcast.formats.tables.fields import lluv_field, wera_field
 from currentcast.radar.geometry import position_keys, wrapped
+lazy from currentcast.formats.netcdf.dataset import named, open_netcdf, positions
+lazy from currentcast.formats.netcdf.names import find_components
 
 MAX_POINTS = 1_000_000
 
@@ -20,8 +23,8 @@ MAX_POINTS = 1_000_000
 def grid_points(source: Source) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each point once, in the file's order."""
     if source.format in ("lluv", "wera"):
-        parse = text_fields.lluv_field if source.format == "lluv" else text_fields.wera_field
-        field = parse(source.read(lluv.MAX_BYTES))
+        parse = lluv_field if source.format == "lluv" else wera_field
+        field = parse(source.read(MAX_BYTES))
         lat, lon = field.lat, field.lon
     elif source.format == "netcdf":
         lat, lon = _from_netcdf(source)
@@ -55,18 +58,13 @@ def _from_text(text: str) -> tuple[NDArray, NDArray]:
 
 def _from_netcdf(source: Source) -> tuple[NDArray, NDArray]:
     """All points of a totals file, seen or not; or those of a grid file that its mask calls sea."""
-    import xarray as xr
-
-    from currentcast.formats.netcdf import dataset as netcdf
-    from currentcast.formats.netcdf import names as cf_names
-
-    with netcdf.open_netcdf(source) as dataset:
-        found = cf_names.find_components(dataset, ReadOptions(), "totals")
-        masks = netcdf.named(dataset, "mask_sea|sea_?mask|mask_rho", "sea_binary_mask")
+    with open_netcdf(source) as dataset:
+        found = find_components(dataset, ReadOptions(), "totals")
+        masks = named(dataset, "mask_sea|sea_?mask|mask_rho", "sea_binary_mask")
         names = found.names if found else masks
         if not names:  # nothing but coordinates: a variable on all of them stands in
             dataset = dataset.assign(anywhere=xr.Variable((), 0).set_dims(dataset.sizes))
-        lat, lon = netcdf.positions(dataset, names[0] if names else "anywhere", ReadOptions())
+        lat, lon = positions(dataset, names[0] if names else "anywhere", ReadOptions())
         if lat.size * (1 if lat.dims == lon.dims else lon.size) > 20 * MAX_POINTS:
             raise InputError(f"a grid of more than {MAX_POINTS:,} points")
         if masks and not found:

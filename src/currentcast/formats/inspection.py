@@ -1,14 +1,14 @@
 """A file as it is read: a summary of it, or all its values as a table."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
+lazy import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
@@ -20,13 +20,34 @@ from currentcast.formats.sources import Location
 from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import mean_bearing
 from currentcast.radar.radials import Radials
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
+lazy from currentcast.formats.export.text import write_table
+lazy from currentcast.formats.export.writing import draft_of
 
 
-def describe(path: Location, options: ReadOptions | None = None) -> dict[str, Any]:
+class Summary(TypedDict, total=False):
+    """What `inspect` prints of a file. The keys after `bounds` depend on its kind."""
+
+    kind: str
+    start: str
+    end: str
+    max_speed: float | None
+    times: int
+    points: int
+    bounds: list[float] | None
+    vectors: int
+    failed_by_provider: int
+    reference_times: list[str]
+    max_hs: float | None
+    site: str
+    site_lat: float
+    site_lon: float
+    pattern: str
+    pattern_date: str | None
+    mean_bearing: float | None
+    max_range_km: float
+
+
+def describe(path: Location, options: ReadOptions | None = None) -> Summary:
     """Summarise a file in JSON types: `kind`, `start`, `end`, `max_speed` (m/s), and more by kind.
 
     `max_speed` counts flagged values, and is None where there is no speed at all.
@@ -44,9 +65,6 @@ def describe(path: Location, options: ReadOptions | None = None) -> dict[str, An
 
 def write_csv(path: Location, options: ReadOptions, to: str) -> None:
     """Write a row for each value: time, lat, lon, then u, v or u10, v10 or velocity or hs."""
-    from currentcast.formats.export.text import write_table
-    from currentcast.formats.export.writing import draft_of
-
     if not redact(to).lower().endswith(".csv"):
         raise InputError(f"{redact(to)}: the name must end in .csv")
     if os.path.exists(to) and os.path.exists(path) and os.path.samefile(path, to):
@@ -57,8 +75,6 @@ def write_csv(path: Location, options: ReadOptions, to: str) -> None:
 
 
 def _as_table(dataset: xr.Dataset) -> pd.DataFrame:
-    import pandas as pd
-
     kind = dataset.attrs["kind"]
     first = {"radials": ["velocity", "heading"], "waves": ["hs"]}.get(kind, ["u", "v"])
     values = dataset[first[0]].variable
@@ -76,9 +92,7 @@ def _as_table(dataset: xr.Dataset) -> pd.DataFrame:
     return table.rename(columns={"u": "u10", "v": "v10"}) if kind == "wind" else table
 
 
-def _summary(
-    kind: str, time: NDArray, fastest: float, lat: NDArray, lon: NDArray
-) -> dict[str, Any]:
+def _summary(kind: str, time: NDArray, fastest: float, lat: NDArray, lon: NDArray) -> Summary:
     time = np.unique(time[~np.isnat(time)])
     if not time.size:
         raise InputError("holds no records")
@@ -99,8 +113,8 @@ def _stamp(time: np.datetime64) -> str:
     return f"{time.astype('M8[s]')}Z"
 
 
-def _radials(file: Radials) -> dict[str, Any]:
-    fastest = np.abs(file.velocity).max(initial=-1)
+def _radials(file: Radials) -> Summary:
+    fastest = float(np.abs(file.velocity).max(initial=-1))
     return _summary("radials", np.array([file.time]), fastest, file.lat, file.lon) | {
         "site": file.site,
         "site_lat": file.site_lat,
@@ -112,7 +126,7 @@ def _radials(file: Radials) -> dict[str, Any]:
     }
 
 
-def _fields(fields: Iterable[Field]) -> dict[str, Any]:
+def _fields(fields: Iterable[Field]) -> Summary:
     """Go through the values a batch at a time, so that a file of any size can be summarised."""
     times, references, fastest, count, field = [], [], -1.0, 0, None
     for field in map(whole, fields):
@@ -135,7 +149,7 @@ def _fields(fields: Iterable[Field]) -> dict[str, Any]:
     return summary
 
 
-def _waves(waves: xr.Dataset) -> dict[str, Any]:
+def _waves(waves: xr.Dataset) -> Summary:
     highest = float(np.fmax.reduce(waves["hs"].values, axis=None, initial=-1))
     summary = _summary("waves", waves["time"].values, -1, waves["lat"].values, waves["lon"].values)
     return summary | {"max_hs": round(highest, 3) if highest >= 0 else None}

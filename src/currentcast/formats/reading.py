@@ -1,24 +1,25 @@
 """Files in, xarray out: m/s, UTC, east and north. Any fsspec URL will do, under any thread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.formats.fields import FIRST_PART, NAN, WHOLE, Field, check_size
-from currentcast.formats.lluv import parsing as lluv
+from currentcast.formats.lluv.parsing import MAX_BYTES, Header, parse_radials
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.recognition import recognised, vector_fields
 from currentcast.formats.sources import Location, opened
 from currentcast.radar.flags import CF_ATTRIBUTES, MISSING, NOT_EVALUATED
 from currentcast.radar.radials import Radials, to_dataset
-
-if TYPE_CHECKING:
-    import xarray as xr
+lazy from currentcast.formats.grids import grid_points
+lazy from currentcast.formats.netcdf.dataset import open_netcdf
+lazy from currentcast.formats.netcdf.radials import netcdf_radials
+lazy from currentcast.formats.regrid.sampling import sample
+lazy from currentcast.formats.waves.reading import read_waves
 
 _STANDARD_NAMES = {"wind": "{}ward_wind", "currents": "surface_{}ward_sea_water_velocity"}
 
@@ -36,8 +37,6 @@ def read(path: Location, options: ReadOptions | None = None) -> xr.Dataset:
             return dataset.assign_attrs(kind="radials", site=content.site, pattern=content.pattern)
         if not isinstance(content, str):
             return _dataset(content, None)
-    from currentcast.formats.waves.reading import read_waves
-
     return read_waves(path, options).assign_attrs(kind="waves")
 
 
@@ -45,21 +44,18 @@ def read_radials(path: Location) -> Radials:
     """Read one site's radials, from LLUV or NetCDF."""
     with opened(path) as source:
         if source.format == "lluv":
-            return lluv.parse_radials(source.read(lluv.MAX_BYTES))
+            return parse_radials(source.read(MAX_BYTES))
         if source.format != "netcdf":
             raise InputError("not a radial file (LLUV or NetCDF)")
-        from currentcast.formats.netcdf import dataset as netcdf
-        from currentcast.formats.netcdf import radials as netcdf_radials
-
-        with netcdf.open_netcdf(source) as dataset:
-            return netcdf_radials.parse_radials(dataset)
+        with open_netcdf(source) as dataset:
+            return netcdf_radials(dataset)
 
 
 def peek_radials(path: Location) -> tuple[str, np.datetime64]:
     """A radial file's site and stamp, from its header alone where that is possible."""
     with opened(path) as source:
         if source.format == "lluv" and b"%TableStart" in source.head:
-            header = lluv.Header.parse(source.head)
+            header = Header.parse(source.head)
             if header.holds_radials:
                 return header.site, header.time
     radials = read_radials(path)
@@ -88,16 +84,12 @@ def sample_runs(
     `part(record)` is 1 or 2 where the file holds only that component: u and v are then its share
     of the east and north components, so the records of two such files add up to the whole.
     """
-    from currentcast.formats.regrid.sampling import sample
-
     with vector_fields(path, options or ReadOptions(), kind) as fields:
         return sample(fields, np.asarray(lat, float), np.asarray(lon, float), kind)
 
 
 def read_grid(path: Location) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The latitudes and longitudes of a grid: a table, a list of points, or any totals file."""
-    from currentcast.formats.grids import grid_points
-
     with opened(path) as source:
         return grid_points(source)
 
@@ -114,8 +106,6 @@ def whole(field: Field) -> Field:
 
 
 def _dataset(fields: Iterable[Field], kind: str | None) -> xr.Dataset:
-    import xarray as xr
-
     read_fields, values = [], []
     for field in map(whole, fields):
         read_fields.append(field)

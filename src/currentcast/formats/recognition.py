@@ -2,38 +2,41 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+lazy import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.formats.fields import Field
-from currentcast.formats.lluv import parsing as lluv
+from currentcast.formats.lluv.parsing import MAX_BYTES, Header, parse_radials
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.sources import Location, Source, opened
 from currentcast.radar.radials import Radials
+lazy from currentcast.formats.grib.wind import wind_fields
+lazy from currentcast.formats.netcdf import cf, roms
+lazy from currentcast.formats.netcdf.dataset import open_netcdf
+lazy from currentcast.formats.netcdf.names import find_components
+lazy from currentcast.formats.netcdf.radials import netcdf_radials, velocity_name
+lazy from currentcast.formats.tables.delimited import parse_table
+lazy from currentcast.formats.tables.fields import lluv_field, ndbc_field, table_field, wera_field
+lazy from currentcast.formats.tables.ndbc import parse_ndbc
+lazy from currentcast.formats.waves.netcdf import height_name
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-Content = Radials | Iterable[Field] | Literal["waves"]
+type Content = Radials | Iterable[Field] | Literal["waves"]
 
 
 @contextmanager
 def recognised(path: Location, options: ReadOptions, want: str | None = None) -> Iterator[Content]:
     """Open a file as radials, as fields of vectors, or find that it holds wave heights.
 
-    `want` (totals, model or wind) chooses where a file holds several things. Readers are
-    imported as they are needed, which keeps `inspect` quick.
+    `want` (totals, model or wind) chooses where a file holds several things.
     """
     with opened(path) as source:
         if source.format == "netcdf":
-            from currentcast.formats.netcdf.dataset import open_netcdf
-
             with open_netcdf(source) as dataset:
                 yield _netcdf(dataset, options, want)
         elif source.format == "grib":
-            from currentcast.formats.grib import wind as grib
-
-            with closing(grib.fields(source)) as fields:
+            with closing(wind_fields(source)) as fields:
                 yield fields
         else:
             yield _text(source, options, want)
@@ -60,45 +63,34 @@ def vector_fields(path: Location, options: ReadOptions, want: str) -> Iterator[I
 
 def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
     if source.format == "lluv":
-        data = source.read(lluv.MAX_BYTES)
-        if not lluv.Header.parse(data).holds_totals:
-            return lluv.parse_radials(data)
-    from currentcast.formats.tables import fields as text_fields
-
+        data = source.read(MAX_BYTES)
+        if not Header.parse(data).holds_totals:
+            return parse_radials(data)
     if source.format == "lluv":
-        return [text_fields.lluv_field(data)]
+        return [lluv_field(data)]
     if source.format == "wera":
-        return [text_fields.wera_field(source.read(lluv.MAX_BYTES))]
+        return [wera_field(source.read(MAX_BYTES))]
     if source.format == "ndbc":
-        from currentcast.formats.tables.ndbc import parse_ndbc
-
         table = parse_ndbc(source)
         if not want and "WVHT" in table and table["WVHT"].notna().any():
             return "waves"
-        return [text_fields.ndbc_field(table, options)]
-    from currentcast.formats.tables.delimited import parse_table
-
+        return [ndbc_field(table, options)]
     table = parse_table(source, options)
     if "hs" in table and not {"u", "u10", "speed", "wind_speed"} & set(table):
         return "waves"
-    return [text_fields.table_field(table, options, want)]
+    return [table_field(table, options, want)]
 
 
 def _netcdf(dataset: xr.Dataset, options: ReadOptions, want: str | None) -> Content:
-    from currentcast.formats.netcdf import cf, roms
-    from currentcast.formats.netcdf import names as cf_names
-    from currentcast.formats.netcdf import radials as netcdf_radials
-    from currentcast.formats.waves import netcdf as wave_netcdf
-
-    if netcdf_radials.velocity_name(dataset):
-        return netcdf_radials.parse_radials(dataset)
+    if velocity_name(dataset):
+        return netcdf_radials(dataset)
     if want != "wind" and not options.variables and (names := roms.components(dataset)):
         return [roms.field(dataset, names, options)]
-    found = cf_names.find_components(dataset, options, want)
+    found = find_components(dataset, options, want)
     open_to_waves = found is None or (not want and found.medium == "wind")
-    if open_to_waves and wave_netcdf.height_name(dataset):
+    if open_to_waves and height_name(dataset):
         return "waves"
-    if found := found or cf_names.find_components(dataset, options, None):
+    if found := found or find_components(dataset, options, None):
         return cf.fields(dataset, found, options)
     if "lat_rho" in dataset.variables:
         raise InputError("a model's grid, with no currents; name it as grid_file under [roms]")

@@ -17,7 +17,7 @@ import fsspec
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 _HEAD_BYTES = 4096

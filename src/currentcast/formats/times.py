@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import cftime
 
 from currentcast.core.errors import InputError
 from currentcast.formats.options import ReadOptions
@@ -20,8 +21,6 @@ def decode_times(
     values: NDArray, units: str, calendar: str | None, options: ReadOptions
 ) -> NDArray[np.datetime64]:
     """Naive UTC times, NaT for fill values, rounded to undo what their number type lost."""
-    import cftime
-
     unit, _, origin = (part.strip() for part in re.sub("(?i)since", "|", units).partition("|"))
     if worded := re.match(r"\d\d?-[A-Za-z]{3}-\d{4}", origin):  # as Ferret and MATLAB write it
         with suppress(ValueError):

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import cf_units
 
 from currentcast.core.errors import InputError
 
@@ -36,8 +37,6 @@ def factor(unit: str, target: str) -> float | None:
             unit = match.expand(spelling)
     if unit == target:
         return 1.0
-    import cf_units
-
     try:
         with cf_units.suppress_errors():
             given = cf_units.Unit(unit)

@@ -8,8 +8,8 @@ import xarray as xr
 from issued import forecast_of, lattice
 
 from currentcast.core.errors import InputError
-from currentcast.formats import export as exporting
 from currentcast.formats.export import text as export_text
+from currentcast.formats.export import writing
 from currentcast.formats.export.writing import export
 
 TIMES = pd.date_range("2024-01-01", periods=3, freq="h").values
@@ -66,7 +66,7 @@ def test_csv_has_a_row_for_each_vector(totals, tmp_path, monkeypatch, rows_at_on
     ("product", "names"), [("wind", ["u10", "v10"]), ("roms", ["u", "v"]), ("waves", ["hs"])]
 )
 def test_runs_keep_their_reference_times(tmp_path, product, names):
-    for suffix in exporting.SUFFIXES:
+    for suffix in writing.SUFFIXES:
         export(runs(names), product, tmp_path / f"out{suffix}")
     table = pd.read_csv(tmp_path / "out.csv")
     assert list(table) == ["time", "lat", "lon", *names, "reference_time"]
@@ -101,7 +101,7 @@ def test_geojson_points_carry_speed_and_direction(totals, tmp_path):
 
 @pytest.mark.parametrize("hours", [slice(2, 3), slice(0, 0)])
 def test_a_period_without_vectors_gives_valid_empty_files(totals, tmp_path, hours):
-    for suffix in exporting.SUFFIXES:
+    for suffix in writing.SUFFIXES:
         export(totals.isel(time=hours), "totals", tmp_path / f"out{suffix}")
     assert pd.read_csv(tmp_path / "out.csv").empty
     assert json.loads((tmp_path / "out.geojson").read_text())["features"] == []
@@ -138,7 +138,7 @@ def test_text_that_looks_like_a_formula_stays_text(tmp_path):
 @pytest.mark.parametrize("in_memory_bytes", [0, 10**8])
 @pytest.mark.parametrize("remote", [False, True])
 def test_files_are_replaced(totals, tmp_path, monkeypatch, remote, in_memory_bytes):
-    monkeypatch.setattr(exporting, "IN_MEMORY_BYTES", in_memory_bytes)
+    monkeypatch.setattr(writing, "IN_MEMORY_BYTES", in_memory_bytes)
     folder = f"memory://{tmp_path.name}" if remote else tmp_path
     for suffix in (".csv", ".zarr"):
         export(totals, "totals", f"{folder}/out{suffix}")
@@ -151,7 +151,7 @@ def test_files_are_replaced(totals, tmp_path, monkeypatch, remote, in_memory_byt
     assert len(fs.ls(path)) == 2
 
 
-@pytest.mark.parametrize("suffix", exporting.SUFFIXES)
+@pytest.mark.parametrize("suffix", writing.SUFFIXES)
 def test_a_failure_midway_leaves_the_old_export(totals, tmp_path, suffix):
     def files():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}

@@ -100,7 +100,7 @@ def test_init_writes_nothing_without_a_usable_file(tmp_path, name, cause):
     [("formats", ReadOptions), ("quality-control", RadialLimits), ("quality-control", TotalLimits)],
 )
 def test_the_docs_give_every_setting_and_its_default(page, section):
-    text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[3] / f"docs/{page}.md").read_text(encoding="utf-8")
     for name, field in section.model_fields.items():
         stated = re.findall(rf"`{name}` (?:under )?([\d.]*\d|true)?", text)
         assert stated, name

@@ -1,4 +1,4 @@
-"""Products dressed in CF-1.8 and ACDD-1.3, for NetCDF and Zarr."""
+"""Products with the attributes of CF-1.8 and ACDD-1.3, for NetCDF and Zarr."""
 
 import json
 from importlib.metadata import version

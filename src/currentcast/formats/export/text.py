@@ -16,7 +16,7 @@ DECIMALS = {"lat": 7, "lon": 7, "direction": 1}
 _LEADING = {"wind": ("u10", "v10"), "waves": ("hs",)}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-Columns = dict[str, xr.Variable]
+type Columns = dict[str, xr.Variable]
 
 
 def csv(dataset: xr.Dataset, product: str) -> Iterator[bytes]:

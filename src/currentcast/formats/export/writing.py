@@ -14,11 +14,10 @@ from fsspec.implementations.local import LocalFileSystem
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact, write_atomically
-from currentcast.formats.export import cf as export_cf
-from currentcast.formats.export import text as export_text
+from currentcast.formats.export import cf, text
 
 SUFFIXES = (".csv", ".nc", ".zarr", ".geojson")
-PRODUCTS = tuple(export_cf.TITLES)
+PRODUCTS = tuple(cf.TITLES)
 IN_MEMORY_BYTES = 100_000_000
 
 
@@ -30,7 +29,7 @@ def export(dataset: xr.Dataset | pd.DataFrame, product: str, path: str | Path) -
     """
     suffix = check_target(product, path)
     if product == "forecast" and isinstance(dataset, xr.Dataset):
-        dataset = export_cf.one_forecast(dataset)
+        dataset = cf.one_forecast(dataset)
     try:
         with draft_of(str(path), suffix) as draft, dask.config.set(scheduler="synchronous"):
             _write(dataset, product, draft)
@@ -53,8 +52,8 @@ def check_target(product: str, path: str | Path) -> str:
 
 def _write(data: xr.Dataset | pd.DataFrame, product: str, draft: Path) -> None:
     if draft.suffix in (".nc", ".zarr"):
-        dataset = export_cf.described(data, product)
-        encoding = export_cf.encoding(dataset, netcdf=draft.suffix == ".nc")
+        dataset = cf.described(data, product)
+        encoding = cf.encoding(dataset, netcdf=draft.suffix == ".nc")
         if draft.suffix == ".nc":
             dataset.to_netcdf(draft, engine="netcdf4", encoding=encoding)
         else:
@@ -62,9 +61,9 @@ def _write(data: xr.Dataset | pd.DataFrame, product: str, draft: Path) -> None:
                 warnings.filterwarnings("ignore", "Consolidated metadata")
                 dataset.to_zarr(draft, zarr_format=3, encoding=encoding, align_chunks=True)
     elif isinstance(data, pd.DataFrame):
-        export_text.write_table(data, draft)
+        text.write_table(data, draft)
     else:
-        lines = export_text.csv if draft.suffix == ".csv" else export_text.geojson
+        lines = text.csv if draft.suffix == ".csv" else text.geojson
         with draft.open("wb") as file:
             file.writelines(lines(data, product))
 

@@ -33,7 +33,7 @@ class _Component:
     x_sign: int
 
 
-def fields(source: Source) -> Generator[Field]:
+def wind_fields(source: Source) -> Generator[Field]:
     """One field for each run and step. Of an ensemble, the first member is taken."""
     waiting: dict[tuple, dict[int, _Component]] = {}
     done = set()

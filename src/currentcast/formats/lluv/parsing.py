@@ -14,6 +14,7 @@ from currentcast.formats.lluv.fixed_width import read_aligned
 from currentcast.formats.provider_flags import translate
 from currentcast.radar.geometry import azimuths, wrapped
 from currentcast.radar.radials import Radials
+lazy from currentcast.formats.units import factor
 
 MAX_BYTES = 64 * 2**20
 FILLS = (999, 1080)
@@ -117,8 +118,6 @@ class Header:
     def _scale(self, key: str, target: str, default: float) -> float:
         if key not in self.keys:
             return default
-        from currentcast.formats.units import factor
-
         if not (scale := self.positive(key) or factor(self.keys[key].strip('" '), target)):
             raise InputError(f"%{key} '{self.keys[key][:40]}' gives no factor to {target}")
         return scale

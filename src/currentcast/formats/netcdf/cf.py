@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from currentcast.core.errors import InputError
 from currentcast.formats import units
 from currentcast.formats.fields import FIRST_PART, SECOND_PART, WHOLE, Field, Window
-from currentcast.formats.netcdf import dataset as netcdf
-from currentcast.formats.netcdf.dataset import named
+from currentcast.formats.netcdf.dataset import named, positions, times
 from currentcast.formats.netcdf.layouts import Layout, surface_levels
 from currentcast.formats.netcdf.names import Components
 from currentcast.formats.netcdf.quality import quality
@@ -30,8 +29,8 @@ def fields(dataset: xr.Dataset, found: Components, options: ReadOptions) -> Iter
     name = found.names[0]
     if len({dataset.variables[one].dims for one in found.names}) > 1:
         raise InputError(f"{' and '.join(found.names)} lie on different grids")
-    lat, lon = netcdf.positions(dataset, name, options)
-    time, reference = netcdf.times(dataset, name, options)
+    lat, lon = positions(dataset, name, options)
+    time, reference = times(dataset, name, options)
     dims = dataset.variables[name].dims
     timed = time.dims + (() if reference is None else reference.dims)
     records = tuple(dim for dim in dims if dim in timed)

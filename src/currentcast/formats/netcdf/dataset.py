@@ -10,6 +10,10 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy from cf_xarray.accessor import CFDatasetAccessor
+lazy from pyproj import CRS, Transformer
+lazy from pyproj.exceptions import CRSError
+lazy from scipy.io import netcdf_file
 
 from currentcast.core.errors import InputError
 from currentcast.formats.options import ReadOptions
@@ -60,8 +64,6 @@ def _check_whole(path: str, version: int, dataset: xr.Dataset) -> None:
         if os.path.getsize(path) < needed:
             raise InputError("the NetCDF file is cut short")
         return
-    from scipy.io import netcdf_file
-
     with open(path, "rb") as stream:
         try:
             netcdf_file(stream, mmap=True).close()  # maps every variable, and reads none
@@ -110,16 +112,12 @@ def positions(
 
 def _cf_coordinates(dataset: xr.Dataset, axis: str) -> Iterator[str]:
     """Coordinates known only by their CF attributes. Lazy, since the search is slow."""
-    import cf_xarray  # noqa: F401 (adds the .cf accessor)
-
-    yield from map(str, dataset.set_coords(list(dataset.data_vars)).cf.coordinates.get(axis, []))
+    accessor = CFDatasetAccessor(dataset.set_coords(list(dataset.data_vars)))
+    yield from map(str, accessor.coordinates.get(axis, []))
 
 
 def _projected(dataset: xr.Dataset, name: str) -> list[xr.Variable]:
     """Positions from projection coordinates and a CF grid mapping."""
-    from pyproj import CRS, Transformer
-    from pyproj.exceptions import CRSError
-
     mapping = dataset.variables.get(dataset[name].attrs.get("grid_mapping", ""))
     xs = named(dataset, "x|rlon|xc", "projection_x_coordinate|grid_longitude")
     ys = named(dataset, "y|rlat|yc", "projection_y_coordinate|grid_latitude")

@@ -5,8 +5,8 @@ import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.formats import units
-from currentcast.formats.lluv import parsing as lluv
-from currentcast.formats.netcdf import dataset as netcdf
+from currentcast.formats.lluv.parsing import Header, as_radials
+from currentcast.formats.netcdf.dataset import named, positions, times
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.provider_flags import OVERALL_FLAGS, translate
 from currentcast.radar.radials import Radials
@@ -16,18 +16,18 @@ _STANDARD_NAME = "radial_sea_water_velocity_(away_from|toward)_instrument"
 
 def velocity_name(dataset: xr.Dataset) -> str | None:
     """The variable of radial velocity, if there is one."""
-    return next(iter(netcdf.named(dataset, "rdva", _STANDARD_NAME)), None)
+    return next(iter(named(dataset, "rdva", _STANDARD_NAME)), None)
 
 
-def parse_radials(dataset: xr.Dataset) -> Radials:
+def netcdf_radials(dataset: xr.Dataset) -> Radials:
     """Read a table of radials, or a grid of range by bearing."""
     if (name := velocity_name(dataset)) is None:
         raise InputError("no radial velocity among its variables")
     velocity = dataset.variables[name]
-    time, _ = netcdf.times(dataset, name, ReadOptions())
+    time, _ = times(dataset, name, ReadOptions())
     if time.size != 1:
         raise InputError(f"radials of {time.size} times; one file should hold one")
-    lat, lon = netcdf.positions(dataset, name, ReadOptions())
+    lat, lon = positions(dataset, name, ReadOptions())
     variables = {"LATD": lat, "LOND": lon, "VELO": velocity}
     # The stored heading is passed over: hfradarpy writes it a tenth of its size.
     for code, pattern in (
@@ -35,13 +35,13 @@ def parse_radials(dataset: xr.Dataset) -> Radials:
         ("BEAR", "bearing|bear"),
         ("RNGE", "range|rnge"),
     ):
-        if names := netcdf.named(dataset, pattern):
+        if names := named(dataset, pattern):
             variables[code] = dataset.variables[names[0]]
     columns = {
         code: variable.to_base_variable().set_dims(velocity.sizes).values.astype(float).ravel()
         for code, variable in variables.items()
     }
-    for flag in netcdf.named(dataset, OVERALL_FLAGS)[:1]:
+    for flag in named(dataset, OVERALL_FLAGS)[:1]:
         values = dataset.variables[flag].to_base_variable().set_dims(velocity.sizes).values
         columns["PRIM"] = translate(values.ravel(), flag, dataset.variables[flag].attrs)
     sign = 1 if "toward" in str(velocity.attrs.get("standard_name")) else -1
@@ -49,10 +49,10 @@ def parse_radials(dataset: xr.Dataset) -> Radials:
     columns["VELO"] = units.to_speed(columns["VELO"], scale, "current")
     present = np.isfinite(columns["VELO"])
     columns = {code: values[present] for code, values in columns.items()}
-    return lluv.as_radials(_header(dataset), time.values.ravel()[0], columns)
+    return as_radials(_header(dataset), time.values.ravel()[0], columns)
 
 
-def _header(dataset: xr.Dataset) -> lluv.Header:
+def _header(dataset: xr.Dataset) -> Header:
     """hfradarpy keeps the LLUV header as attributes; the European node has names of its own."""
     keys = {str(key): str(value) for key, value in dataset.attrs.items()}
     keys.setdefault("Site", keys.get("platform_code", "").split("-")[-1])
@@ -60,4 +60,4 @@ def _header(dataset: xr.Dataset) -> lluv.Header:
         keys.setdefault(
             "Origin", " ".join(str(dataset[n].values.flat[0]) for n in ("SLTR", "SLNR"))
         )
-    return lluv.Header(keys)
+    return Header(keys)

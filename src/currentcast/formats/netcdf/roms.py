@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from currentcast.core.errors import InputError
 from currentcast.formats import units
 from currentcast.formats.fields import NAN, Field, Window
-from currentcast.formats.netcdf import dataset as netcdf
+from currentcast.formats.netcdf.dataset import open_netcdf, times
 from currentcast.formats.netcdf.layouts import Layout, surface_levels
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.regrid.rotation import grid_turn
@@ -43,7 +43,7 @@ def field(dataset: xr.Dataset, names: tuple[str, str], options: ReadOptions) -> 
     except InputError as error:
         causes.append(str(error))
     try:
-        time, reference = netcdf.times(dataset, names[0], options)
+        time, reference = times(dataset, names[0], options)
     except InputError as error:
         causes.append(str(error))
     if causes:  # all at once, so that nobody mends one to no avail
@@ -91,7 +91,7 @@ def _grid(dataset: xr.Dataset, options: ReadOptions) -> dict[str, NDArray]:
 
     grid = arrays(dataset)
     if options.grid_file:
-        with opened(options.grid_file) as source, netcdf.open_netcdf(source) as separate:
+        with opened(options.grid_file) as source, open_netcdf(source) as separate:
             grid = arrays(separate) | grid
     if not {"lat_rho", "lon_rho"} <= grid.keys():
         raise InputError("no lat_rho and lon_rho; set grid_file to the model's grid file")

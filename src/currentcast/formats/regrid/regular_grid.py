@@ -16,7 +16,7 @@ MAX_SPACING_KM, HANDFUL, HANDFUL_SPACING_KM = 30, 8, 6
 MOORING_SPACING_KM = 2.2
 REACH = 0.75  # in cell spacings: just over the way from a cell's centre to its corner
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from currentcast.core.errors import InputError
+from currentcast.core.rows import mean_rows, sort_rows
 from currentcast.core.timesteps import nearest_hour
 from currentcast.formats.fields import NAN, Field, check_size
 from currentcast.formats.regrid import stencils
@@ -115,16 +116,9 @@ def _hourly(
     reference: NDArray, time: NDArray, part: NDArray, values: NDArray
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """Average the records that share a run, an hour and a part."""
-    keys = np.column_stack([reference.view(np.int64), nearest_hour(time).view(np.int64), part])
-    order = np.lexsort(keys.T[::-1])
-    if not (order := order[~np.isnat(time[order])]).size:
+    if not (dated := ~np.isnat(time)).any():
         raise InputError("holds no records")
-    keys, values = keys[order], values[order]
-    first = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
-    if len(first) < len(keys):
-        present = np.isfinite(values)
-        count = np.add.reduceat(present, first, dtype=np.float32)
-        total = np.add.reduceat(np.where(present, values, 0), first)
-        values = np.where(count > 0, total / np.maximum(count, 1), NAN)
-    reference, time, part = keys[first].T.copy()
-    return reference.view("M8[ns]"), time.view("M8[ns]"), part.astype(np.int8), values
+    keys = reference[dated], nearest_hour(time[dated]).astype("M8[ns]"), part[dated]
+    order, starts = sort_rows(*keys)
+    reference, time, part = (key[order[starts]] for key in keys)
+    return reference.astype("M8[ns]"), time, part, mean_rows(values[dated][order], starts)

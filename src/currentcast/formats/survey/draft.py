@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from currentcast.core.errors import InputError
-from currentcast.formats.lluv import parsing as lluv
+from currentcast.formats.lluv.parsing import Header
 from currentcast.formats.reading import read_grid, read_radials
 from currentcast.formats.sources import Location, opened
-from currentcast.formats.survey import globs as patterns
+from currentcast.formats.survey.globs import exactly, expand, families, globs
 from currentcast.formats.survey.roles import Finding, find_role
 from currentcast.radar.geometry import spacing_km
 
-_SMALL_FAMILY = 6
+_PROBED_FILES = 6  # of those whose names differ only in digits
 _LISTED_PROBLEMS = 10
 
 
@@ -26,14 +26,14 @@ def draft_region(folder: Location, files: Sequence[Location]) -> str:
     Of many files whose names differ only in digits, a few are opened and stand for the rest.
     """
     folder = os.path.abspath(folder)
-    given = patterns.expand(files)
+    given = expand(files)
     paths: dict[str, list[str]] = defaultdict(list)
     findings: dict[str, list[Finding]] = defaultdict(list)
-    for family in patterns.families(list(given)):
+    for family in families(list(given)):
         for finding, members in _survey(family):
             findings[finding.role].append(finding)
             paths[finding.role] += members
-    _share_out(paths, findings)
+    _assign_wind_and_waves(paths, findings)
     if not any(paths[role] for role in ("radials", "totals", "buoys", "wave model")):
         causes = [finding.note for finding in findings["unusable"]]
         raise InputError(causes[0] if causes else "no currents or wave heights among the files")
@@ -44,11 +44,11 @@ def draft_region(folder: Location, files: Sequence[Location]) -> str:
         own, tops = set(paths[role]), {given[path] for path in paths[role]}
         others = [path for path in given if path not in own]
         top = tops.pop() if len(tops) == 1 else ""
-        lines = [f"{key} = {_toml(patterns.globs(paths[role], others, folder, top))}"]
+        lines = [f"{key} = {_toml(globs(paths[role], others, folder, top))}"]
         return _about(findings[role], len(own)) + lines
 
     def single(key: str, role: str) -> list[str]:
-        return [f"{key} = {_toml(patterns.exactly(path, folder))}" for path in paths[role][:1]]
+        return [f"{key} = {_toml(exactly(path, folder))}" for path in paths[role][:1]]
 
     lines = [
         "# Paths are relative to this file, and may be any fsspec URL.",
@@ -77,7 +77,7 @@ def draft_region(folder: Location, files: Sequence[Location]) -> str:
 
 def _survey(family: list[str]) -> list[tuple[Finding, list[str]]]:
     """What each probed file is, with the files that it stands for."""
-    picks = np.unique(np.linspace(0, len(family) - 1, _SMALL_FAMILY).astype(int))
+    picks = np.unique(np.linspace(0, len(family) - 1, _PROBED_FILES).astype(int))
     probed = [find_role(family[index]) for index in picks]
     usable = [finding for finding in probed if finding.role != "unusable"]
     if len({finding.role for finding in usable}) > 1:
@@ -87,8 +87,8 @@ def _survey(family: list[str]) -> list[tuple[Finding, list[str]]]:
     return [(finding, family if finding is first else []) for finding in probed]
 
 
-def _share_out(paths: dict[str, list[str]], findings: dict[str, list[Finding]]) -> None:
-    """A buoy or ERA5 may hold wind and waves: it serves each where the other files let it."""
+def _assign_wind_and_waves(paths: dict[str, list[str]], findings: dict[str, list[Finding]]) -> None:
+    """A buoy or ERA5 may hold wind and waves: list it for each that the region lacks."""
     currents = paths["radials"] or paths["totals"]
     waves = paths["stations"] or paths["wave model"] or paths["buoys"] or not currents
     for role in ("wave model", "buoys"):
@@ -138,7 +138,7 @@ def _geometry(findings: dict[str, list[Finding]]) -> list[str]:
 def _operators_radius(totals: list[Finding]) -> float | None:
     for finding in totals[:1]:
         with opened(finding.path) as source:
-            return lluv.Header.parse(source.head).positive("AveragingRadius")
+            return Header.parse(source.head).positive("AveragingRadius")
     return None
 
 

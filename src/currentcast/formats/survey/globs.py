@@ -1,4 +1,4 @@
-"""Find the files that a user means, and word globs that will also catch their successors."""
+"""Find the files that a user means, and write globs that also match later files."""
 
 import glob
 import os
@@ -13,9 +13,8 @@ from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 
 _DIGITS = re.compile(r"\d\d+(?:[-_.T:]\d+)*")
-_OWN_ENDING = re.compile(
-    r"\.([ret]uv|cur_asc|gri?b[12]?)"
-)  # unlike .csv or .nc, of one sort of file
+# Endings that tell what a file holds, unlike .csv or .nc.
+_OWN_ENDING = re.compile(r"\.([ret]uv|cur_asc|gri?b[12]?)")
 _DATED_FOLDER = re.compile(r"\d{2,3}|(\w+[._])?(19|20)\d\d[-_\dTZz]*")
 
 

@@ -4,11 +4,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from currentcast.core.errors import InputError
 from currentcast.formats.fields import WHOLE
-from currentcast.formats.inspection import describe
+from currentcast.formats.inspection import Summary, describe
 from currentcast.formats.netcdf import roms
 from currentcast.formats.netcdf.dataset import named, open_netcdf
 from currentcast.formats.options import ReadOptions
@@ -30,7 +29,7 @@ class Finding:
 
     path: str
     role: str
-    facts: dict[str, Any] = field(default_factory=dict)  # as `inspect` gives them
+    facts: Summary = field(default_factory=Summary)
     note: str = ""  # why it is unusable, or the setting that it needs
 
 

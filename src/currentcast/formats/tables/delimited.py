@@ -1,11 +1,11 @@
 """Delimited text as people save it, turned into standard columns in SI units and UTC."""
 
-import json
 import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import webencodings
 from numpy.typing import NDArray
 
 from currentcast.core.errors import InputError
@@ -52,8 +52,7 @@ def require(table: pd.DataFrame, names: Sequence[str]) -> None:
 
 def decode(source: Source) -> str:
     """The text of a file, with plain line ends."""
-    data = source.read(MAX_BYTES)
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text, _ = webencodings.decode(source.read(MAX_BYTES), "utf-8")  # or as its byte-order mark says
     if "\0" in text:
         raise InputError("neither text nor a known format (LLUV, WERA, NetCDF, GRIB)")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from currentcast.core.errors import InputError
 from currentcast.formats.fields import Field, from_rows
-from currentcast.formats.lluv import parsing as lluv
+from currentcast.formats.lluv.parsing import FILLS, Header, first_table
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.provider_flags import from_vector_flag, translate
 from currentcast.formats.tables.delimited import require
@@ -99,17 +99,18 @@ def ndbc_field(table: pd.DataFrame, options: ReadOptions) -> Field:
 
 def lluv_field(data: bytes) -> Field:
     """The vectors of an LLUV totals file."""
-    header = lluv.Header.parse(data)
-    columns, _ = lluv.first_table(data, header, _TOTAL_CODES.fullmatch)
+    header = Header.parse(data)
+    columns, _ = first_table(data, header, _TOTAL_CODES.fullmatch)
     if not header.holds_totals:
         raise InputError("holds radials, not totals" if header.holds_radials else "not totals")
+    vectors: NDArray
     if {"VELU", "VELV"} <= columns.keys():
         vectors = columns["VELU"] + 1j * columns["VELV"]
     elif {"VELO", "HEAD"} <= columns.keys():
         vectors = from_polar(columns["VELO"], columns["HEAD"], "to")
     else:
         raise InputError("the table has neither VELU and VELV nor VELO and HEAD")
-    vectors[np.isin(vectors.real, lluv.FILLS) & np.isin(vectors.imag, lluv.FILLS)] = np.nan
+    vectors[np.isin(vectors.real, FILLS) & np.isin(vectors.imag, FILLS)] = np.nan
     flags = [from_vector_flag(columns["VFLG"])] if "VFLG" in columns else []
     flags += [translate(columns["PRIM"], "PRIM")] if "PRIM" in columns else []
     quality: dict[str, NDArray] = {"provider_flag": overall(np.array(flags))} if flags else {}

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from currentcast.core.errors import InputError
 from currentcast.formats.fields import check_size
-from currentcast.formats.netcdf import dataset as netcdf
+from currentcast.formats.netcdf.dataset import named, positions, times
 from currentcast.formats.netcdf.layouts import Layout
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.units import factor
@@ -32,7 +32,7 @@ MAX_BUOYS = 1000  # past this it is a model, of which only the height is used
 
 def height_name(dataset: xr.Dataset) -> str | None:
     """The variable of total wave height: by its usual name first, as parts share standard names."""
-    names = netcdf.named(dataset, _HEIGHT[0]) + netcdf.named(dataset, "", _HEIGHT[1])
+    names = named(dataset, _HEIGHT[0]) + named(dataset, "", _HEIGHT[1])
     return next(iter(names), None)
 
 
@@ -41,7 +41,7 @@ def parse_waves(dataset: xr.Dataset, options: ReadOptions) -> xr.Dataset:
     if (name := height_name(dataset)) is None:
         raise InputError(f"no wave height among {', '.join(map(str, list(dataset)[:12]))}")
     variable = dataset.variables[name]
-    time, reference = netcdf.times(dataset, name, options)
+    time, reference = times(dataset, name, options)
     lat, lon = (_moored(one, time.dims) for one in _positions(dataset, name, options, time))
     # A buoy's values may lie along a depth axis, of which they fill one level.
     levels = [dim for dim in variable.dims if str(dim).lower().startswith("dep")]
@@ -66,7 +66,7 @@ def parse_waves(dataset: xr.Dataset, options: ReadOptions) -> xr.Dataset:
         for level in range(variable.sizes[levels[0]] if levels else 1):
             layout = Layout(dataset, time.dims, grid, fixed | dict.fromkeys(levels, level))
             layer = layout.read(one, slice(None), ()).reshape(-1, lat.size) * (scale or 1)
-            if flags := netcdf.named(dataset, f"{one}_qc" + "|waveFlagPrimary" * (one == name)):
+            if flags := named(dataset, f"{one}_qc" + "|waveFlagPrimary" * (one == name)):
                 flag = layout.read(flags[0], slice(None), ()).reshape(len(layer), -1)
                 layer = np.where(np.isin(flag, (3, 4)), np.nan, layer)  # bad on every scale
             np.copyto(values, layer, where=np.isnan(values), casting="unsafe")
@@ -74,9 +74,7 @@ def parse_waves(dataset: xr.Dataset, options: ReadOptions) -> xr.Dataset:
 
     columns = {"hs": read(name, "m")}
     for heading, (pattern, unit) in _OTHERS.items() if lat.size <= MAX_BUOYS else ():
-        alike = [
-            one for one in netcdf.named(dataset, pattern) if dataset[one].dims == variable.dims
-        ]
+        alike = [one for one in named(dataset, pattern) if dataset[one].dims == variable.dims]
         if alike:
             columns[heading] = read(alike[0], unit)
     coords: dict = {"time": time.values.ravel(), "lat": ("point", lat), "lon": ("point", lon)}
@@ -93,23 +91,20 @@ def parse_waves(dataset: xr.Dataset, options: ReadOptions) -> xr.Dataset:
 def _positions(
     dataset: xr.Dataset, name: str, options: ReadOptions, time: xr.Variable
 ) -> tuple[xr.Variable, xr.Variable]:
-    if not netcdf.named(dataset, r".*lat(itude)?(_\w+|c)?", "latitude"):
+    if not named(dataset, r".*lat(itude)?(_\w+|c)?", "latitude"):
         x, y = (dataset.variables.get(axis) for axis in "xy")
         if x is not None and y is not None and "m" not in str(x.attrs.get("units", "")):
             if abs(y).max() <= 90 and abs(x).max() <= 360:  # MIKE names degrees so
                 dataset = dataset.rename(x="lon", y="lat")
         elif "grid_mapping" not in dataset[name].attrs:
             return xr.Variable((), np.nan), xr.Variable((), np.nan)
-    fixes = [
-        netcdf.named(dataset, f"(metaDeploy|gps)?{axis}", axis)
-        for axis in ("latitude", "longitude")
-    ]
+    fixes = [named(dataset, f"(metaDeploy|gps)?{axis}", axis) for axis in ("latitude", "longitude")]
     if all(fixes) and not set(dataset[fixes[0][0]].dims) <= set(dataset[name].dims):
         # A buoy's own fixes, on an axis of their own.
         return xr.Variable((), dataset[fixes[0][0]].median()), xr.Variable(
             (), dataset[fixes[1][0]].median()
         )
-    return netcdf.positions(dataset, name, options)
+    return positions(dataset, name, options)
 
 
 def _moored(degrees: xr.Variable, clock: tuple) -> xr.Variable:
@@ -127,7 +122,7 @@ def _lists(dataset: xr.Dataset, dim: object) -> bool:
 
 
 def _station_names(dataset: xr.Dataset, grid: tuple, count: int) -> list[str]:
-    for name in netcdf.named(dataset, "station(_?(name|id))?|buoy(_?(name|id))?", "platform_name"):
+    for name in named(dataset, "station(_?(name|id))?|buoy(_?(name|id))?", "platform_name"):
         variable = dataset.variables[name]
         # A bare 1, 2, 3 counts the stations of this file and names none.
         counter = variable.dtype.kind in "iuf" and variable.values.max() <= count

@@ -12,6 +12,10 @@ from currentcast.formats.sources import Location, Source, opened
 from currentcast.formats.units import from_polar
 from currentcast.formats.waves.stations import locate, name_in, read_stations, station_name
 from currentcast.radar.geometry import cartesian_km, position_keys, wrapped
+lazy from currentcast.formats.netcdf.dataset import open_netcdf
+lazy from currentcast.formats.tables.delimited import parse_table, require
+lazy from currentcast.formats.tables.ndbc import parse_ndbc
+lazy from currentcast.formats.waves.netcdf import parse_waves
 
 MAX_POINTS = 100_000
 SWING_KM = 5  # how far the fixes of one mooring lie apart
@@ -54,20 +58,13 @@ def read_waves(path: Location, options: ReadOptions | None = None) -> xr.Dataset
 
 def _parse(source: Source, options: ReadOptions) -> xr.Dataset:
     if source.format == "netcdf":
-        from currentcast.formats.netcdf.dataset import open_netcdf
-        from currentcast.formats.waves.netcdf import parse_waves
-
         with open_netcdf(source) as dataset:
             return parse_waves(dataset, options)
     if source.format == "ndbc":
-        from currentcast.formats.tables.ndbc import parse_ndbc
-
         table = parse_ndbc(source).rename(columns={"WVHT": "hs"}).reset_index()
         if "hs" not in table:
             raise InputError("NDBC text with no WVHT column")
     elif source.format == "table":
-        from currentcast.formats.tables.delimited import parse_table, require
-
         table = parse_table(source, options)
         require(table, ["time", "hs"])
         table = table.rename(columns={"wind_speed": "WSPD", "wind_direction": "WDIR"})
@@ -95,7 +92,7 @@ def _gathered(table: pd.DataFrame) -> xr.Dataset:
         point, coords["station"] = merged[codes], ("point", names.tolist())
     else:
         lat, lon = np.nan_to_num(table[["lat", "lon"]].to_numpy().T)
-        point = _points(lat, lon, np.bincount(row).max())
+        point = _points(lat, lon, int(np.bincount(row).max()))
     places = table[["lat", "lon"]].groupby(point).median()
     coords |= {name: ("point", places[name].to_numpy()) for name in places}
     check_size(len(times), len(places))
@@ -139,7 +136,9 @@ def _checked(raw: xr.Dataset) -> xr.Dataset:
         )
         for name, data in raw.items()
     }
-    columns = {_PLAIN[name]: data for name, data in good.items() if name in _PLAIN}
+    columns: dict[str, NDArray] = {
+        _PLAIN[name]: data for name, data in good.items() if name in _PLAIN
+    }
     for name, size, direction in (("wave", 1, "MWD"), ("wind", good.get("WSPD"), "WDIR")):
         if size is not None and direction in good:
             vectors = from_polar(np.asarray(size), good[direction], "from")

@@ -9,7 +9,7 @@ from currentcast.core.files import redact
 from currentcast.formats.sources import Location
 from currentcast.formats.tables.delimited import read_table
 
-Stations = dict[str, tuple[float, float]]
+type Stations = dict[str, tuple[float, float]]
 
 
 def read_stations(path: Location) -> Stations:
