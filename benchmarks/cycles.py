@@ -13,11 +13,14 @@ from timing import Cost, job, table
 from currentcast.core.timesteps import DAY, HOUR
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import Sea
-from currentcast.tasks.fill import fill
-from currentcast.tasks.forecast import forecast
-from currentcast.tasks.housekeeping import tidy
-from currentcast.tasks.ingest import ingest_radar, ingest_runs
-from currentcast.tasks.verify import verify
+from currentcast.tasks.fill.stage import fill
+from currentcast.tasks.forecast.stage import forecast
+from currentcast.tasks.housekeeping.stage import tidy
+from currentcast.tasks.ingest.runs import ingest_runs
+from currentcast.tasks.ingest.totals import ingest_totals
+from currentcast.tasks.qc.stage import check_radar
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.verify.stage import verify
 
 from kills import stored_at  # isort: skip
 
@@ -35,23 +38,23 @@ def in_service(sea: Sea, folder: Path) -> tuple[Path, Cost]:
     region.write_text(
         region.read_text().replace("[radar]", '[radar]\nradials = ["radials/**/*"]') + YEARLY
     )
-    file, launch = str(region), TODAY - FORECAST_DAYS * DAY
+    context, launch = StageContext.of(region), TODAY - FORECAST_DAYS * DAY
 
     def take_in(**period: np.datetime64) -> None:
         write_region(sea, folder, **period)
-        ingest_radar.fn(file, recent=True)
-        ingest_runs.fn(file, recent=True)
+        for stage in (ingest_totals, check_radar, ingest_runs):
+            stage(context, recent=True)
 
     take_in(start=first - HOUR, end=first)
     for day in np.arange(first, TODAY - DAY, DAY):
         take_in(start=day, end=day + DAY, totals=True, roms_days=int(day >= launch))
-        tidy.fn(file, (day + DAY).item())
+        tidy(context.as_of(day + DAY))
     take_in(start=TODAY - DAY, end=TODAY)
-    fill.fn(file)
+    fill(context)
     training = job("command", "train", region, launch)
     for hour in np.arange(launch, TODAY, HOUR if sea.lat.size <= 600 else DAY):
-        forecast.fn(file, hour.item())
-    verify.fn(file, (TODAY - DAY - HOUR).item())
+        forecast(context.as_of(hour))
+    verify(context.as_of(TODAY - DAY - HOUR))
     return region, training
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,23 +11,26 @@ import numpy as np
 import xarray as xr
 from timing import table
 
-from currentcast.core.timesteps import HOUR
+from currentcast.core.timesteps import DAY, HOUR
+from currentcast.forecast.inputs import ForecastInputs
 from currentcast.forecast.training import train
-from currentcast.moment import Moment
 from currentcast.monitor.drift.detection import LEAST_USUAL_DAYS, Days, drift_found
-from currentcast.monitor.drift.indicators import signs_of
-from currentcast.pipeline.known import load_model, read_known
+from currentcast.monitor.drift.indicators import daily_indicators
+from currentcast.records.models import CurrentsModel
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
+from currentcast.store.catalogue import DRIFT
 from currentcast.store.history import span
-from currentcast.store.registry import CURRENTS
+from currentcast.store.registry import CURRENTS_REGISTRY
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.inputs import load_model, read_inputs
 
 TEST_PERIODS = {"vitoria": "2017-04-14", "dongji": "2023-10-01", "malta": "2022-07-01"}
 SEEDS, WAIT_DAYS = range(100, 120), 7
 HEADER = ["record", "fault", "days", "false alarms", "found in 7 days", "delay: median, most"]
 
 
-def delay(before: Days, after: Days, champion: dict) -> float:
+def delay(before: Days, after: Days, champion: CurrentsModel) -> float:
     """Days from the fault to the first check that fires; infinite if none does within a week."""
     items = list(after.items())
     checks = (
@@ -56,34 +60,39 @@ def real(name: str, folder: Path) -> list[object]:
         f'name = "{name}"\nstore = "s"\n[radar]\ntotals = ["{source}/currents.*"]\n{wind}'
     )
     cli("ingest", region)
-    moment = Moment.of(region, None, replay=True)
-    inputs = moment.inputs.snapshot()
+    context = StageContext.of(region, replay=True)
+    inputs = context.inputs.snapshot()
     first, last = np.datetime64(TEST_PERIODS[name]), span(inputs)[1].astype("M8[D]")
     cli("backfill", region, "--from", first, "--to", last, "--every", 24)
     alarms = exported(region, "alerts", "--replay").query(
         "kind == 'skill-drift' and state == 'firing'"
     )
-    replay = moment.outputs.snapshot()
-    signs = {day: entry["signs"] for day, entry in replay.entries("drift").items()}
+    replay = context.outputs.snapshot()
+    indicators = {day: entry.indicators for day, entry in replay.entries(DRIFT).items()}
     whole = [
         d
         for d in np.arange(first, last - WAIT_DAYS)
-        if all(str(d + n) in signs for n in range(WAIT_DAYS))
+        if all(d + n * DAY in indicators for n in range(WAIT_DAYS))
     ]
     delays = []
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         start = rng.choice(whole)
-        days, champion = start + np.arange(WAIT_DAYS), CURRENTS.champion(replay, str(start))
-        known = read_known(inputs, start - 72 * HOUR, days[-1] + 23 * HOUR, moment.delays)
-        totals = known["totals"]
+        days, champion = (
+            start + np.arange(WAIT_DAYS),
+            CURRENTS_REGISTRY.champion(replay, start - HOUR),
+        )
+        given = read_inputs(inputs, start - 72 * HOUR, days[-1] + 23 * HOUR, context.delays)
+        totals = given.totals
         turned = (totals["u"] + 1j * totals["v"]) * xr.where(
             totals["time"] >= start, rng.choice([1j, -1j]), 1
         )
-        known["totals"] = totals.assign(u=turned.real, v=turned.imag)
-        before = {day: values for day, values in signs.items() if day < str(start)}
+        given = replace(given, totals=totals.assign(u=turned.real, v=turned.imag))
+        before = {day: values for day, values in indicators.items() if day < start}
         delays.append(
-            delay(before, signs_of(days, load_model(replay.store, champion), **known), champion)
+            delay(
+                before, daily_indicators(days, load_model(replay.store, champion), given), champion
+            )
         )
     return [name, "currents turned 90°", (last - first).astype(int), len(alarms), *summary(delays)]
 
@@ -98,17 +107,19 @@ def swapped_wind() -> list[object]:
         model = train(
             totals.sel(time=slice(None, days[60] - HOUR)), sea.wind(end=days[60], points=8)
         )
-        champion = model.summary.to_json() | {"id": ""}
-        signs = list(
-            signs_of(days[LEAST_USUAL_DAYS:], model, totals=totals, wind=sea.wind(points=8)).items()
+        champion = CurrentsModel.model_construct(**dict(model.summary), id="")
+        indicators = list(
+            daily_indicators(
+                days[LEAST_USUAL_DAYS:], model, ForecastInputs(totals, sea.wind(points=8))
+            ).items()
         )
-        quiet = signs[:-WAIT_DAYS]
+        quiet = indicators[:-WAIT_DAYS]
         firing = [
             bool(drift_found(dict(quiet[:n]), champion, 1))
             for n in range(len(quiet) - 44, len(quiet) + 1)
         ]
         alarms += int((np.diff(firing, prepend=0) == 1).sum())
-        delays.append(delay(dict(quiet), dict(signs[-WAIT_DAYS:]), champion))
+        delays.append(delay(dict(quiet), dict(indicators[-WAIT_DAYS:]), champion))
     return ["simulated", "wind components swapped", 45 * len(SEEDS), alarms, *summary(delays)]
 
 

@@ -15,13 +15,16 @@ from statistics import median
 from playwright.sync_api import Browser, sync_playwright
 from timing import table
 
-from currentcast.config import load_region
+from currentcast.flows.cycle import days_of_cycles
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
-from currentcast.tasks.forecast import forecast, forecast_period
-from currentcast.tasks.ingest import ingest_radar, ingest_runs
-from currentcast.tasks.train import train
-from currentcast.tasks.verify import verify
+from currentcast.store.catalogue import LATEST, SITE
+from currentcast.tasks.forecast.stage import forecast
+from currentcast.tasks.ingest.runs import ingest_runs
+from currentcast.tasks.qc.stage import check_radar
+from currentcast.tasks.shared.context import StageContext, to_hour
+from currentcast.tasks.train.stage import train
+from currentcast.tasks.verify.stage import verify
 
 START = datetime(2024, 2, 1)
 # Sites, cells, days of history, and the days of them that are forecast and scored.
@@ -29,15 +32,16 @@ REGIONS = {"paper": (4, 600, 365, 335), "large": (40, 20_000, 16, 4)}
 PUBLISH = """
 import sys, time
 from datetime import datetime
-from currentcast.moment import Moment
-from currentcast.pipeline.publishing import publish_latest, publish_site
-moment, opened = Moment.of(sys.argv[1], datetime.fromisoformat(sys.argv[2])), []
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.publish.latest import publish_latest
+from currentcast.tasks.publish.site import publish_site
+context, opened = StageContext.of(sys.argv[1], datetime.fromisoformat(sys.argv[2])), []
 sys.addaudithook(lambda event, details: event == "open" and opened.append(str(details[0])))
 start = time.process_time()
-assert publish_latest(moment.outputs)
+assert publish_latest(context)
 between = time.process_time()
-assert publish_site(moment)
-files = sum(name.startswith(moment.outputs.url) for name in opened)
+assert publish_site(context)
+files = sum(name.startswith(context.outputs.url) for name in opened)
 print(start, between - start, time.process_time() - between, files)
 """
 MOVE_SLIDER = """async (lead) => {
@@ -56,22 +60,22 @@ def build(folder: Path, end: datetime, sites: int, cells: int, days: int, scored
     region = str(write_region(sea, folder, roms_days=min(scored, 90) + 1))
     seconds, files = time.process_time() - start, len(list(folder.rglob("*.ruv")))
     print(f"simulated {files:,} radial files in {seconds:.0f} CPU-s", file=sys.stderr)
-    launch = end - timedelta(days=scored)
-    ingest_radar.fn(region, end)
-    ingest_runs.fn(region, end)
+    context, launch = StageContext.of(region, end), to_hour(end - timedelta(days=scored))
+    check_radar(context)
+    ingest_runs(context)
     shutil.rmtree(folder / "radials")
-    train.fn(region, launch)
-    forecast_period.fn(region, launch, end, 24)
-    forecast.fn(region, end)
-    verify.fn(region, end)
+    train(context.as_of(launch))
+    for day in (*days_of_cycles(context, launch, 24), context):
+        forecast(day)
+    verify(context)
     (folder / "built").touch()
 
 
 def publish(region: Path, end: datetime) -> list[float]:
     """Publish in a new process, as an hourly cycle does."""
-    store = load_region(region).open_store()
-    store.transact(lambda transaction: transaction.set_state("site", basis=None))
-    store.transact(lambda transaction: transaction.set_state("latest", forecast=None))
+    store = StageContext.of(region).inputs
+    store.transact(lambda transaction: transaction.set_state(SITE, made_from=""))
+    store.transact(lambda transaction: transaction.set_state(LATEST, forecast=""))
     command = [sys.executable, "-c", PUBLISH, region, end.isoformat()]
     return [*map(float, subprocess.check_output(command).split())]
 

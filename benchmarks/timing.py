@@ -17,10 +17,13 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the servi
 
 # Each job's tasks, and its flow.
 JOBS = {
-    "ingest": (["ingest.ingest_radar", "ingest.ingest_runs"], "stages.housekeeping"),
+    "ingest": (
+        ["ingest.ingest_totals", "qc.check_radar", "ingest.ingest_runs"],
+        "stages.housekeeping",
+    ),
     "fill": (["fill.fill"], "stages.gap_fill"),
-    "train": (["train.train"], "stages.retrain"),
-    "forecast": (["forecast.forecast", "publish.hand_over"], "stages.forecast"),
+    "train": (["train.train", "monitor.prepare_drift"], "stages.retrain"),
+    "forecast": (["forecast.forecast", "publish.publish_latest"], "stages.forecast"),
     "verify": (["verify.verify"], "stages.verify"),
     "monitor": (["monitor.monitor"], "stages.monitor"),
     "cycle": ([], "cycle.cycle"),
@@ -83,19 +86,22 @@ def _inside(interface: str, name: str, region: str, at: str) -> None:
     from aiobotocore.client import AioBaseClient
 
     def find(package: str, path: str):
-        module, attribute = path.split(".")
+        module, attribute = path.rsplit(".", 1)
         return getattr(import_module(f"currentcast.{package}.{module}"), attribute)
 
     if name == "open_product":
         from currentcast import open_product
-        from currentcast.config import load_region
+        from currentcast.config.loading import load_region
 
         steps = [lambda region, _: open_product(load_region(region).store, "totals")["u"].values]
     elif interface == "flow":
         steps = [find("flows", JOBS[name][1])]
         import_module("prefect").flow(lambda: None, name="start")()
     else:
-        steps = [find("tasks", task).fn for task in JOBS[name][0]]
+        from currentcast.tasks.shared.context import StageContext
+
+        tasks = [find("tasks", task.replace(".", ".task.")).fn for task in JOBS[name][0]]
+        steps = [lambda *when: [task(StageContext.of(*when)) for task in tasks]]
     requests, call = [], AioBaseClient._make_api_call
 
     async def counted(self, method, *args, **kwargs):
@@ -105,9 +111,9 @@ def _inside(interface: str, name: str, region: str, at: str) -> None:
     AioBaseClient._make_api_call = counted
     written = []
     if name == "cycle":
-        publishing = import_module("currentcast.pipeline.publishing")
-        write = publishing.write_site
-        publishing.write_site = lambda *site: (write(*site), written.append(time.perf_counter()))
+        publishing = import_module("currentcast.tasks.publish.site")
+        write = publishing.write_pages
+        publishing.write_pages = lambda *site: (write(*site), written.append(time.perf_counter()))
     begun = time.perf_counter()
     for step in steps:
         step(region, datetime.fromisoformat(at))

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from currentcast.config import load_region
+from currentcast.config.loading import load_region
 from currentcast.core.errors import CurrentcastError
 from currentcast.flows.definition import as_parameter
 from currentcast.flows.schedules import scheduled_flows

@@ -5,17 +5,15 @@ import os
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec
 
 from prefect import Flow, flow
 from prefect.runtime import flow_run
 
-from currentcast.config import load_region, locate
+from currentcast.config.loading import load_region, locate
 from currentcast.core.errors import CurrentcastError, InputError
 from currentcast.core.files import redact
-from currentcast.moment import to_hour
+from currentcast.tasks.shared.context import to_hour
 
-P = ParamSpec("P")
 GRACE_S = 120
 
 
@@ -36,7 +34,7 @@ def _run_name() -> str:
     return f"{region} {flow_run.flow_name} {to_hour(parameters.get('at'))}Z"
 
 
-def region_flow(name: str, *, minutes: int) -> Callable[[Callable[P, None]], Flow[P, None]]:
+def region_flow[**P](name: str, *, minutes: int) -> Callable[[Callable[P, None]], Flow[P, None]]:
     def decorate(function: Callable[P, None]) -> Flow[P, None]:
         @wraps(function)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> None:

@@ -2,7 +2,7 @@
 
 from prefect import Flow
 
-from currentcast.config import Region
+from currentcast.config.region import Region
 from currentcast.flows import stages
 from currentcast.flows.cycle import cycle
 from currentcast.flows.waves import waves

@@ -13,7 +13,7 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
-from currentcast.config import load_region
+from currentcast.config.loading import load_region
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 from currentcast.flows.definition import as_parameter

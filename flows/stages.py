@@ -3,56 +3,71 @@
 from datetime import datetime
 
 from currentcast.flows.definition import region_flow
-from currentcast.tasks import fill, ingest, publish, train
-from currentcast.tasks import forecast as forecasting
-from currentcast.tasks import housekeeping as tidying
-from currentcast.tasks import monitor as monitoring
-from currentcast.tasks import verify as verifying
+from currentcast.tasks.fill.task import fill
+from currentcast.tasks.forecast import task as forecasting
+from currentcast.tasks.housekeeping.task import tidy
+from currentcast.tasks.ingest.task import ingest_runs, ingest_totals
+from currentcast.tasks.monitor import task as monitoring
+from currentcast.tasks.publish.task import publish_latest
+from currentcast.tasks.qc.task import check_radar
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.train.task import train
+from currentcast.tasks.verify import task as verifying
+lazy from currentcast.tasks.waves.task import ingest_waves
 
 
 @region_flow("radar_qc", minutes=12 * 60)
 def radar_qc(region_file: str, at: datetime | None = None) -> None:
     """Take in new radar files, check them and combine them into totals."""
-    ingest.ingest_radar(region_file, at)
+    context = StageContext.of(region_file, at)
+    ingest_totals(context)
+    check_radar(context)
 
 
 @region_flow("gap_fill", minutes=12 * 60)
 def gap_fill(region_file: str, at: datetime | None = None) -> None:
     """Fill the gaps in the stored totals."""
-    fill.fill(region_file, at)
+    fill(StageContext.of(region_file, at))
 
 
 @region_flow("retrain", minutes=6 * 60)
 def retrain(region_file: str, at: datetime | None = None) -> None:
     """Train a challenger and decide on its promotion."""
-    train.train(region_file, at)
+    context = StageContext.of(region_file, at)
+    train(context)
+    monitoring.prepare_drift(context)
 
 
 @region_flow("forecast", minutes=60)
 def forecast(region_file: str, at: datetime | None = None) -> None:
     """Take in new wind, issue a forecast and hand it over."""
-    ingest.ingest_runs(region_file, at, recent=True)
-    forecasting.forecast(region_file, at)
-    publish.hand_over(region_file, at)
+    context = StageContext.of(region_file, at)
+    ingest_runs(context, recent=True)
+    forecasting.forecast(context)
+    publish_latest(context)
 
 
 @region_flow("verify", minutes=6 * 60)
 def verify(region_file: str, at: datetime | None = None) -> None:
     """Score the forecasts against the measurements so far."""
-    verifying.verify(region_file, at)
+    verifying.verify(StageContext.of(region_file, at))
 
 
 @region_flow("monitor", minutes=30)
 def monitor(region_file: str, at: datetime | None = None) -> None:
     """Fire, resolve and deliver alerts."""
-    monitoring.monitor(region_file, at)
+    monitoring.monitor(StageContext.of(region_file, at))
 
 
 @region_flow("housekeeping", minutes=12 * 60)
 def housekeeping(region_file: str, at: datetime | None = None) -> None:
     """Look through all inputs, however old, and tidy the store."""
+    context = StageContext.of(region_file, at)
     try:
-        ingest.ingest_radar(region_file, at)
-        ingest.ingest_runs(region_file, at)
+        ingest_totals(context)
+        check_radar(context)
+        ingest_runs(context)
+        if context.region.waves:
+            ingest_waves(context)
     finally:
-        tidying.tidy(region_file, at)
+        tidy(context)

@@ -3,11 +3,11 @@
 from datetime import datetime
 
 from currentcast.flows.definition import region_flow
-from currentcast.moment import Moment
-from currentcast.pipeline.wave_models import training_due
-from currentcast.tasks.monitor import monitor
-from currentcast.tasks.publish import site
-from currentcast.tasks.waves import estimate_waves, ingest_waves, train_waves
+from currentcast.tasks.monitor.task import monitor
+from currentcast.tasks.publish.task import publish_site
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.waves.task import estimate_waves, ingest_waves, train_waves
+from currentcast.tasks.waves.train import training_due
 
 
 @region_flow("waves", minutes=110)
@@ -16,13 +16,14 @@ def waves(region_file: str, at: datetime | None = None) -> None:
 
     A stage that fails fails the run, but only after the alerts and the site are brought up to date.
     """
+    context = StageContext.of(region_file, at)
     try:
         try:
-            ingest_waves(region_file, at, recent=True)
-            if training_due(Moment.of(region_file, at)):
-                train_waves(region_file, at)
+            ingest_waves(context, recent=True)
+            if training_due(context):
+                train_waves(context)
         finally:
-            estimate_waves(region_file, at, only_changed=True)
+            estimate_waves(context, only_changed=True)
     finally:
-        monitor(region_file, at)
-        site(region_file, at)
+        monitor(context)
+        publish_site(context)

@@ -1,4 +1,7 @@
-"""Prefect tasks: load, compute on Dask, publish."""
+"""A folder a stage: read the store, compute on Dask, write the store.
+
+A stage is plain functions of a `StageContext`. Its `task.py` makes Prefect tasks of them.
+"""
 
 import os
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from prefect.artifacts import create_image_artifact, create_markdown_artifact
 
-from currentcast.config import Region
-from currentcast.tasks.stage import in_flow, tell
+from currentcast.config.region import Region
+from currentcast.core.log import log
+from currentcast.tasks.task import in_flow
 
 
 def slug(name: str) -> str:
@@ -26,20 +27,14 @@ def _show(region: Region, name: str, create: Callable[[str], object]) -> None:
         try:
             create(f"{slug(region.name)}-{name}")
         except Exception as error:
-            tell(f"the {name} artifact could not be shown: {type(error).__name__}", warning=True)
+            log.warning(f"the {name} artifact could not be shown: {type(error).__name__}")
 
 
-def show_table(
-    region: Region, name: str, title: str, rows: Callable[[], Sequence[Mapping[str, object]]]
-) -> None:
-    def create(key: str) -> None:
-        if table := rows():
-            lines = [list(table[0]), ["---"] * len(table[0]), *(row.values() for row in table)]
-            text = "\n".join(f"| {' | '.join(map(_as_text, line))} |" for line in lines)
-            heading = _as_text(title + " (simulated)" * region.simulated)
-            create_markdown_artifact(f"### {heading}\n\n{text}", key)
-
-    _show(region, name, create)
+def show_table(region: Region, name: str, title: str, rows: Sequence[Mapping[str, object]]) -> None:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    text = "\n".join(f"| {' | '.join(map(_as_text, line))} |" for line in lines)
+    heading = _as_text(title + " (simulated)" * region.simulated)
+    _show(region, name, lambda key: create_markdown_artifact(f"### {heading}\n\n{text}", key))
 
 
 def show_picture(region: Region, name: str, title: str, png: Callable[[], bytes]) -> None:

@@ -56,6 +56,13 @@ def demo(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def serverless(monkeypatch):
+    """Gives a flow's own logic, whose tasks run with no Prefect server."""
+    monkeypatch.setattr("prefect.Task.__call__", lambda task, *args, **kw: task.fn(*args, **kw))
+    return lambda flow: flow.fn.__wrapped__
+
+
 @pytest.fixture(scope="session")
 def _minio(tmp_path_factory):
     with Services(tmp_path_factory.mktemp("minio"), "minio") as services:

@@ -3,6 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from currentcast.formats.export import writing
+from currentcast.store.catalogue import user_product
+
 ISSUED = np.datetime64("2024-03-01T06", "ns")
 
 
@@ -38,3 +41,7 @@ def forecast_of(lat, lon, field=lambda lead, lat, lon: 0.1 + 0.2j):
         },
         {"region": "test bay", "model": "2024-02-28-abc", "simulated": True},
     )
+
+
+def export(data, product, path):
+    writing.export(data, user_product(product)[1], path)

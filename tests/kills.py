@@ -14,6 +14,7 @@ from regions import at, cli
 
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
+from currentcast.store.catalogue import MODELS, product_named
 from currentcast.store.manifest import Store
 from currentcast.store.partitions import open_partition
 from currentcast.store.products import open_product
@@ -23,7 +24,8 @@ STAGES = ("ingest", "fill", "train", "forecast")
 PRODUCTS = ("totals", "filled", "wind", "roms", "forecast")
 # Imported once, so that a kill lands in the work and not in an import.
 PRELOADED = [
-    *(f"currentcast.tasks.{name}" for name in (*STAGES, "publish")),
+    *(f"currentcast.tasks.{name}.stage" for name in ("qc", "fill", "train", "forecast", "monitor")),
+    *(f"currentcast.tasks.{name}" for name in ("ingest.runs", "ingest.totals", "publish.latest")),
     *("currentcast.cli", "currentcast.formats.export.writing", "currentcast.simulation.files"),
     *("currentcast.formats.coast", "cf_xarray", "netCDF4", "s3fs", "utide"),
 ]
@@ -52,7 +54,7 @@ def contents(store):
 def assert_same(store, expected):
     for name, dataset in contents(store).items():
         xr.testing.assert_identical(dataset, expected[name])
-    assert len(Store(store).snapshot().entries("models")) == 1
+    assert len(Store(store).snapshot().entries(MODELS)) == 1
     hybrid = expected["forecast"]["u"].sel(forecaster="hybrid")
     np.testing.assert_allclose(np.nanmax(latest(store)["u"]), hybrid.max(), atol=0.02)
 
@@ -69,7 +71,7 @@ def assert_whole(store, expected):
         if path and path.endswith(".zarr"):
             open_partition(snapshot.store, path).load()
     for name in ("totals", "filled", "forecast"):
-        if snapshot.shards(name):
+        if snapshot.shards(product_named(name)):
             found, key = open_product(store, name), "issue_time" if name == "forecast" else "time"
             np.testing.assert_array_equal(found["u"], expected[name]["u"].sel({key: found[key]}))
     if "forecast.nc" in snapshot.store.backend.names("latest"):

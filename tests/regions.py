@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from currentcast.cli import main
+from currentcast.tasks.shared.context import StageContext
 
 START = pd.Timestamp("2024-01-01")
 
@@ -21,12 +22,24 @@ START = pd.Timestamp("2024-01-01")
 class Result:
     code: int
     output: str
+    printed: str  # the standard output alone
+
+
+class _Tee(io.StringIO):
+    def __init__(self, copy):
+        super().__init__()
+        self.copy = copy
+
+    def write(self, text):
+        self.copy.write(text)
+        return super().write(text)
 
 
 def cli(*arguments, code=0):
     output = io.StringIO()
+    printed = _Tee(output)
     argv = ["currentcast", *map(str, arguments)]
-    with patch.object(sys, "argv", argv), redirect_stdout(output), redirect_stderr(output):
+    with patch.object(sys, "argv", argv), redirect_stdout(printed), redirect_stderr(output):
         try:
             main()
         except SystemExit as end:
@@ -34,7 +47,7 @@ def cli(*arguments, code=0):
     if isinstance(status, str):
         status, _ = 1, output.write(status)
     assert code is None or status == code, output.getvalue()
-    return Result(status, output.getvalue())
+    return Result(status, output.getvalue(), printed.getvalue())
 
 
 def at(day, hour=0):
@@ -103,3 +116,7 @@ def listing(url):
         for name, info in fs.find(path, detail=True).items()
         if not name.endswith(".lock")
     }
+
+
+def snapshot_of(region):
+    return StageContext.of(region).inputs.snapshot()

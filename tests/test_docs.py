@@ -11,8 +11,8 @@ from stack import PATH, REPOSITORY
 from typer.main import get_command
 
 from currentcast.cli import app
-from currentcast.config import Region
-from currentcast.monitor.findings import KINDS
+from currentcast.config.region import Region
+from currentcast.records.alert_kinds import KINDS
 
 PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
 

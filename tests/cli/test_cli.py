@@ -30,6 +30,7 @@ def region(tmp_path_factory):
         ("prefect,torch", "inspect wind.csv"),
         ("prefect,torch", "export . forecast --to out.nc"),
         ("prefect,torch", "report ."),
+        ("prefect,torch", f"forecast . --at {at(15)}"),
     ],
 )
 def test_commands_run_without_what_they_should_not_import(region, absent, command):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from currentcast.config import load_region
+from currentcast.config.loading import load_region
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 
@@ -44,5 +44,5 @@ def test_secrets_are_not_shown(tmp_path):
 
 
 def test_the_example_regions_load():
-    examples = sorted((Path(__file__).parents[1] / "deployments/regions").glob("*.toml"))
+    examples = sorted((Path(__file__).parents[2] / "deployments/regions").glob("*.toml"))
     assert [load_region(example).name for example in examples] == ["bay", "bay", "mooring"]

@@ -22,7 +22,7 @@ from s3fs import S3FileSystem
 from stack import REPOSITORY, Services, need, wait_until
 
 import currentcast
-from currentcast.config import load_region
+from currentcast.config.loading import load_region
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 

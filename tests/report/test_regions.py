@@ -11,10 +11,12 @@ import pandas as pd
 import pytest
 from regions import at, cli, mooring, write_mooring
 
-from currentcast.config import load_region
-from currentcast.monitor.findings import Finding
-from currentcast.report.site import build_site
-from currentcast.store.alerts import record_changes
+from currentcast.records.alerts import Finding
+from currentcast.records.currents import DriftDay
+from currentcast.store.catalogue import DRIFT, GRID
+from currentcast.tasks.monitor.alerts import record_changes
+from currentcast.tasks.publish.pages import build_site
+from currentcast.tasks.shared.context import StageContext
 
 MARKUP = "</script><b id='markup'>$$x$$ & \"é\""
 
@@ -98,13 +100,18 @@ def test_drift_and_alerts_are_charted_on_the_time_axis_of_the_error(moored, tmp_
     levels = {"2024-01-22": 0.0, "2024-01-23": 0.4, "2024-01-25": 1.3}
 
     def add_drift(transaction):
-        for day in transaction.entries("drift"):
-            transaction.put("drift", day, None)
+        for day in transaction.entries(DRIFT):
+            transaction.put(DRIFT, day, None)
         for day, level in levels.items():
-            transaction.put("drift", day, {"day": day, "level": level})
-        record_changes(transaction, "2024-01-25T00", [Finding("skill-drift", "", at(23))], [])
+            transaction.put(DRIFT, day, DriftDay(day=day, level=level, indicators={}))
+        record_changes(
+            transaction,
+            np.datetime64("2024-01-25T00"),
+            [Finding(kind="skill-drift", figures="", since=at(23))],
+            [],
+        )
 
-    load_region(region).open_store().transact(add_drift)
+    StageContext.of(region).inputs.transact(add_drift)
     page = visit(report(region, at(24))["skill"])
     texts = page.locator("#over-time script").all_text_contents()
     errors, drift = map(json.loads, texts)
@@ -135,11 +142,11 @@ def test_names_stay_text(tmp_path, visit):
         cli(command, file, "--at", at(7))
 
     def add_site(transaction):
-        transaction.set_state("grid", sites={MARKUP: [45.25, 13.15, 40]})
-        finding = Finding("site-silent", MARKUP, "2024-01-07T00", MARKUP)
-        record_changes(transaction, "2024-01-08T00", [finding], [])
+        transaction.set_state(GRID, sites={MARKUP: [45.25, 13.15, 40]})
+        finding = Finding(kind="site-silent", figures=MARKUP, since="2024-01-07T00", subject=MARKUP)
+        record_changes(transaction, np.datetime64("2024-01-08T00"), [finding], [])
 
-    load_region(file).open_store().transact(add_site)
+    StageContext.of(file).inputs.transact(add_site)
     page = visit(report(file, at(7))["index"])
     assert MARKUP in page.locator("h1").inner_text()
     assert f"Site {MARKUP} is silent" in page.locator(".alert").inner_text()
@@ -153,8 +160,8 @@ def test_old_history_is_not_read(tmp_path):
     old = [*(tmp_path / "cut" / "store" / "totals").glob("2024-0[1-6]*")]
     for path in old:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    regions = [load_region(tmp_path / name) for name in ("whole", "cut")]
-    whole, cut = (build_site(r, r.open_store(), np.datetime64(at(419))) for r in regions)
+    regions = [StageContext.of(tmp_path / name) for name in ("whole", "cut")]
+    whole, cut = (build_site(r.as_of(np.datetime64(at(419)))) for r in regions)
     assert len(old) >= 12
     assert whole == cut
 

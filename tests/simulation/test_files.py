@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from currentcast.config import load_region
+from currentcast.config.loading import load_region
 from currentcast.formats.reading import read_grid, read_radials, read_totals, sample_runs
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate

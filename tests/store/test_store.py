@@ -13,13 +13,25 @@ from hypothesis import strategies as st
 from regions import listing
 
 from currentcast.core.errors import InputError, StoreError
+from currentcast.records.waves import WavesDay
 from currentcast.store import manifest
+from currentcast.store.catalogue import FILLED, GARBAGE, TOTALS, WAVES
 from currentcast.store.compaction import compact
 from currentcast.store.manifest import Conflict, Store, Transaction
 from currentcast.store.products import open_product, select_product
-from currentcast.store.registry import CURRENTS
+from currentcast.store.registry import CURRENTS_REGISTRY
 from currentcast.store.series import publish_series, read_series
 from currentcast.store.sweep import sweep
+
+SUMMARY = {
+    "start": "2024",
+    "validation": {},
+    "shape": (1, 1),
+    "cells": 2,
+    "wind": False,
+    "constituents": [],
+    "parts": {},
+}
 
 
 def field(start, hours, cells=2, value=1.0):
@@ -36,7 +48,12 @@ def field(start, hours, cells=2, value=1.0):
 
 
 def publish(store, dataset):
-    return store.transact(lambda transaction: publish_series(transaction, "filled", dataset))
+    return store.transact(lambda transaction: publish_series(transaction, FILLED, dataset))
+
+
+def publish_waves(store, waves):
+    entry = WavesDay(hours=[0], method="ridge")
+    store.transact(lambda transaction: publish_series(transaction, WAVES, waves, lambda _: entry))
 
 
 def test_a_store_begun_with_one_hour_keeps_its_times_and_gains_cells(store_url):
@@ -73,7 +90,7 @@ def test_unchanged_data_write_nothing_and_a_change_revises_only_its_day(store_ur
     assert listing(store_url) == before
     data = data.copy(deep=True)
     data["u"][30] = 5
-    assert publish(store, data) == {"2024-01-02"}
+    assert publish(store, data) == {np.datetime64("2024-01-02")}
     xr.testing.assert_equal(open_product(store_url, "filled").load(), data)
 
 
@@ -89,19 +106,22 @@ def test_each_day_holds_its_last_write(tmp_path_factory, writes):
             ),
         )
         expected |= dict.fromkeys(range(first, first + days), number)
-    stored = read_series(store, "filled", store.snapshot().entries("filled"))
+    stored = read_series(store, FILLED, store.snapshot().entries(FILLED))
     assert stored["u"].values[::24, 0].tolist() == [expected[day] for day in sorted(expected)]
 
 
 COUNTER = """
 import sys
+from currentcast.records.files import Unused
+from currentcast.store.catalogue import GARBAGE, TOTALS
 from currentcast.store.manifest import Store
 store = Store(sys.argv[1], "r")
 def count(tx):
-    tx.set_state("shared", count=tx.state("shared").get("count", 0) + 1)
+    tx.set_state(TOTALS, revision=tx.state(TOTALS).revision + 1)
 for step in range(15):
     store.transact(count)
-    store.transact(lambda tx: tx.put("own", f"2024-01 {sys.argv[2]} {step}", {}))
+    key = f"2024-01 {sys.argv[2]} {step}"
+    store.transact(lambda tx: tx.put(GARBAGE, key, Unused(name="", since=0)))
 """
 
 
@@ -111,7 +131,7 @@ def test_four_concurrent_writers_lose_no_update(store_url):
     ]
     assert [writer.wait(200) for writer in writers] == [0] * 4
     snapshot = Store(store_url).snapshot()
-    assert snapshot.state("shared")["count"] == len(snapshot.entries("own")) == 60
+    assert snapshot.state(TOTALS).revision == len(snapshot.entries(GARBAGE)) == 60
 
 
 def test_a_newer_format_another_region_and_a_foreign_manifest_are_refused(tmp_path):
@@ -149,7 +169,7 @@ def test_the_sweep_waits_from_supersession_and_spares_what_is_not_ours(store_url
 
 def test_a_writer_slower_than_the_grace_period_cannot_commit(tmp_path, monkeypatch):
     transaction = Transaction(Store(str(tmp_path), "r"), None)
-    publish_series(transaction, "filled", field("2024-01-01", 1))
+    publish_series(transaction, FILLED, field("2024-01-01", 1))
     monkeypatch.setattr(manifest, "MAX_TRANSACTION_HOURS", 0)
     with pytest.raises(Conflict):
         transaction.commit()
@@ -161,10 +181,10 @@ def test_compaction_joins_settled_days_and_changes_no_value(tmp_path):
     for day in range(1, 6):
         publish(store, field(f"2024-01-0{day}", 24, cells=day, value=day))
     before = open_product(tmp_path, "filled").load()
-    assert compact(store, before_day="2024-01-04") == 0
-    assert compact(store, before_day="2024-01-06") == 1
-    assert compact(store, before_day="2024-02-01") == 0
-    assert len({entry["path"] for entry in store.snapshot().entries("filled").values()}) == 1
+    assert compact(store, np.datetime64("2024-01-04")) == 0
+    assert compact(store, np.datetime64("2024-01-06")) == 1
+    assert compact(store, np.datetime64("2024-02-01")) == 0
+    assert len({entry.path for entry in store.snapshot().entries(FILLED).values()}) == 1
     xr.testing.assert_equal(open_product(tmp_path, "filled").load(), before)
 
 
@@ -177,9 +197,9 @@ def test_compaction_keeps_points_that_later_days_lack(tmp_path, moved):
             {"hs": (("time", "point"), [[1.0, day]])},
             {"time": [np.datetime64(f"2024-01-0{day}", "ns")], "lat": ("point", lat)},
         ).assign_coords(lon=("point", [3.0, 3.0]))
-        store.transact(lambda tx, waves=waves: publish_series(tx, "waves", waves))
-    assert compact(store, before_day="2024-02-01") == (not moved)
-    second = select_product(store.snapshot(), "waves", "2024-01-02", "2024-01-02")
+        publish_waves(store, waves)
+    assert compact(store, np.datetime64("2024-02-01")) == (not moved)
+    second = select_product(store.snapshot(), WAVES, *[np.datetime64("2024-01-02")] * 2)
     assert second["hs"].values.tolist() == [[1, 2]] and second["lat"].values.tolist() == [40, 41]
 
 
@@ -191,10 +211,10 @@ def test_compaction_keeps_each_days_model_only_label(tmp_path):
             {"time": [np.datetime64(f"2024-01-0{day}", "ns")], "lat": ("point", [40.0])},
             {"model_only": int(day < 3)},
         ).assign_coords(lon=("point", [3.0]))
-        store.transact(lambda tx, waves=waves: publish_series(tx, "waves", waves))
-    compact(store, before_day="2024-02-01")
-    for day, label in (("2024-01-02", 1), ("2024-01-03", 0)):
-        assert select_product(store.snapshot(), "waves", day, day).attrs["model_only"] == label
+        publish_waves(store, waves)
+    compact(store, np.datetime64("2024-02-01"))
+    assert len({entry.path for entry in store.snapshot().entries(WAVES).values()}) == 1
+    assert open_product(tmp_path, "waves")["source"].values.tolist() == [1, 1, 0, 0, 0]
 
 
 def test_a_replay_never_gets_a_model_that_saw_its_future(tmp_path):
@@ -202,16 +222,20 @@ def test_a_replay_never_gets_a_model_that_saw_its_future(tmp_path):
 
     def promote(hour):
         def work(transaction):
-            model = CURRENTS.add(transaction, hour, field("2024-01-01", 1), end=hour)
-            CURRENTS.promote(transaction, hour, model, "test")
+            model = CURRENTS_REGISTRY.add(
+                transaction, hour, field("2024-01-01", 1), SUMMARY, end=hour, settings={}
+            ).id
+            CURRENTS_REGISTRY.promote(transaction, hour, model, "test")
             return model
 
         return store.transact(work)
 
-    june, march = promote("2024-06-01T00"), promote("2024-03-01T00")
+    june, march = (promote(np.datetime64(hour)) for hour in ("2024-06-01T00", "2024-03-01T00"))
     snapshot = store.snapshot()
-    assert CURRENTS.champion(snapshot)["id"] == june
-    assert CURRENTS.champion(snapshot, "2024-05-31T23")["id"] == march
-    assert CURRENTS.champion(snapshot, "2024-02-01T00") is None
+    assert CURRENTS_REGISTRY.champion(snapshot).id == june
+    assert CURRENTS_REGISTRY.champion(snapshot, np.datetime64("2024-05-31T23")).id == march
+    assert CURRENTS_REGISTRY.champion(snapshot, np.datetime64("2024-02-01T00")) is None
     with pytest.raises(InputError, match="no model 'x'"):
-        store.transact(lambda transaction: CURRENTS.choose(transaction, "2024-07-01T00", "x"))
+        store.transact(
+            lambda transaction: CURRENTS_REGISTRY.choose(transaction, "2024-07-01T00", "x")
+        )

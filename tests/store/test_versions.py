@@ -1,36 +1,65 @@
-"""Stores that earlier format versions wrote open whole, and their models still forecast.
+"""Stores that earlier format versions wrote open whole, and go on without redoing any work.
 
-Each archive holds a few simulated days: `region.toml`, the store, and the products as that version
-exported them. An archive is never written again.
+Each archive holds a few simulated days: `region.toml`, its input files, the store after the cycle
+of LAST_CYCLE, and the products as that version exported them. Version 1 is of commit 456a5e6.
 """
 
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from regions import cli, exported
+from regions import cli, exported, snapshot_of
 
-from currentcast.store.manifest import FORMAT_VERSION, Store
+from currentcast.flows.cycle import cycle
+from currentcast.flows.waves import waves
+from currentcast.store.catalogue import PRODUCTS
+from currentcast.store.manifest import FORMAT_VERSION
 from currentcast.store.partitions import open_partition
 from currentcast.store.sweep import named
 
+LAST_CYCLE = datetime(2024, 1, 6, 6)
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_earlier_store_opens_whole(version, tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name(f"version-{version}.zip"), tmp_path)
-    region, store = tmp_path / "region.toml", Store(str(tmp_path / "store"))
-    partitions = [path for path in named(store.snapshot()) if path and path.endswith(".zarr")]
-    assert all(open_partition(store, path).load().nbytes for path in partitions)
-    tables = sorted(tmp_path.glob("expected/*.csv"))
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def region(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(f"version-{request.param}.tar.xz"), tmp_path)
+    return tmp_path / "region.toml"
+
+
+def partitions(region):
+    return {path for path in named(snapshot_of(region)) if path.endswith(".zarr")}
+
+
+def assert_exports_as_then(region):
+    tables = sorted(region.parent.glob("expected/*.csv"))
     assert len(tables) == 8
     for table in tables:
         exported(region, table.stem)
-        then, now = pd.read_csv(table), pd.read_csv(tmp_path / f"{table.stem}.out.csv")
+        then, now = pd.read_csv(table), pd.read_csv(region.parent / f"{table.stem}.out.csv")
         pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-4)
 
-    assert "from radar and wind" in cli("forecast", region, "--at", "2024-02-04T06").output
-    cli("waves", "estimate", region, "--from", "2024-01-05", "--to", "2024-01-05T03")
-    for command in ("verify", "monitor", "models", "housekeeping"):
-        cli(command, region)
+
+def test_an_earlier_store_opens_exports_and_audits(region, tmp_path):
+    store = snapshot_of(region).store
+    assert all(open_partition(store, path).load().nbytes for path in partitions(region))
+    assert_exports_as_then(region)
+    for issue in ("2024-01-04T06", "2024-01-05T00", LAST_CYCLE):
+        assert "reproduced" in cli("audit", region, "--issue", issue).output
+    assert "2024-01-04T00" in cli("models", region).output
     cli("report", region, "--to", tmp_path / "site")
+
+
+def test_a_cycle_on_an_earlier_store_reprocesses_nothing(region, serverless):
+    def entries():
+        snapshot = snapshot_of(region)
+        return {name: snapshot.entries(product) for name, product in PRODUCTS.items()}
+
+    before, written = entries(), partitions(region)
+    serverless(cycle)(str(region), LAST_CYCLE)
+    serverless(waves)(str(region), LAST_CYCLE)
+    assert "nothing has changed" in cli("train", region, "--at", "2024-01-04T00").output
+    assert entries() == before and partitions(region) == written
+    serverless(cycle)(str(region), LAST_CYCLE.replace(hour=7))
+    assert {path.split("/")[0] for path in partitions(region) ^ written} == {"forecast"}

@@ -1,5 +1,6 @@
-"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
+"""The command line. Its imports are lazy, so that --help is quick."""
 
+import logging
 import os
 import sys
 
@@ -7,7 +8,10 @@ import typer
 
 from currentcast.cli import decisions, files, operate, results, stages, waves
 from currentcast.core.errors import CurrentcastError
-from currentcast.core.process import collect_seldom
+from currentcast.core.log import log
+from currentcast.core.process import ONE_BLAS_THREAD, collect_seldom
+lazy from currentcast.core.files import redact
+lazy from currentcast.core.progress import console
 
 app = typer.Typer(
     help="Forecast coastal surface currents for 72 hours from HF radar and wind. Times are UTC.",
@@ -21,15 +25,28 @@ for group in (files, stages, operate, decisions, results):
 app.add_typer(waves.app, name="waves")
 
 
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            console.print(f"warning: {record.getMessage()}", style="yellow")
+        else:
+            print(record.getMessage(), flush=True)
+
+
+_PRINTER = _Printer()
+
+
 def main() -> None:
     """Run a command. A failure is one line and a non-zero exit, unless CURRENTCAST_DEBUG is set."""
     collect_seldom()
+    os.environ.update(ONE_BLAS_THREAD)
+    log.addHandler(_PRINTER)
+    log.propagate = False
     try:
         app()
     except Exception as error:
         if os.environ.get("CURRENTCAST_DEBUG"):
             raise
-        from currentcast.core.files import redact
 
         cause = str(error)
         if not isinstance(error, CurrentcastError | OSError):

@@ -1,5 +1,6 @@
 """The decisions that are an operator's."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -7,6 +8,10 @@ import typer
 from currentcast.cli.options import RegionFile, Replay
 from currentcast.cli.tables import print_table
 from currentcast.core.errors import InputError
+lazy from currentcast.core.timesteps import day_of
+lazy from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY, Registry
+lazy from currentcast.tasks.monitor import alerts
+lazy from currentcast.tasks.shared.context import StageContext
 
 app = typer.Typer()
 SHOWN = 20
@@ -23,12 +28,9 @@ def models(
     replay: Replay = False,
 ) -> None:
     """List the models, promote one, roll back and hold, or lift the hold."""
-    from currentcast.moment import Moment
-    from currentcast.store.registry import CURRENTS, WAVES
-
-    moment = Moment.of(region, None, replay=replay)
-    store, now = moment.outputs, moment.key
-    registry = WAVES if waves or moment.region.radar is None else CURRENTS
+    context = StageContext.of(region, replay=replay)
+    store, now = context.outputs, context.at
+    registry: Registry = WAVES_REGISTRY if waves or not context.region.radar else CURRENTS_REGISTRY
     if action == "promote" and model_id:
         store.transact(lambda transaction: registry.choose(transaction, now, model_id))
     elif action in ("rollback", "release") and not model_id:
@@ -36,35 +38,27 @@ def models(
     elif action:
         raise InputError("after REGION give `promote ID`, `rollback`, `release` or nothing")
     snapshot = store.snapshot()
-    champion = registry.champion(snapshot)
-    if champion is None:
+    if (champion := registry.champion(snapshot)) is None:
         print("no model yet; `currentcast train` makes one")
         return
-    rows = [
-        {
-            "id": model["id"],
-            "role": "champion" + " (held)" * registry.held(snapshot) if model is champion else "",
-            "learned from": f"{model.get('start', '')[:10]} to {model['end'][:10]}",
-            "validation RMSE": min(
-                model.get("validation", {}).items(), key=lambda item: item[1], default=("", 0)
-            ),
-        }
-        for model in snapshot.entries(registry.product).values()
-    ]
-    for row in rows:
-        method, error = row["validation RMSE"]
-        row["validation RMSE"] = f"{error:.3f} ({method})" if method else ""
-    print_table("Models" + " (simulated)" * moment.region.simulated, rows)
-    decisions = list(snapshot.entries(registry.log_product).values())[-SHOWN:]
-    columns = ("time", "action", "model", "reason")
-    print_table("Latest decisions", [{key: row[key] for key in columns} for row in decisions])
+    rows = []
+    for model in snapshot.entries(registry.models).values():
+        best = min(model.validation, key=model.validation.get, default="")
+        rows.append(
+            {
+                "id": model.id,
+                "role": ("champion" + " (held)" * registry.held(snapshot)) * (model == champion),
+                "learned from": f"{day_of(model.start)} to {day_of(model.end)}",
+                "validation RMSE": best and f"{model.validation[best]:.3f} ({best})",
+            }
+        )
+    print_table("Models" + " (simulated)" * context.region.simulated, rows)
+    decisions = list(snapshot.entries(registry.decisions).values())[-SHOWN:]
+    print_table("Latest decisions", [decision.to_json() for decision in decisions])
 
 
 @app.command()
 def acknowledge(region: RegionFile, site: Annotated[str, typer.Argument(metavar="SITE")]) -> None:
     """Accept a site's changed bearing or antenna pattern, so that its hours train again."""
-    from currentcast.config import load_region
-    from currentcast.store.alerts import acknowledge
-
-    load_region(region).open_store().transact(lambda transaction: acknowledge(transaction, site))
+    StageContext.of(region).outputs.transact(partial(alerts.acknowledge, site))
     print(f"the change at {site} is accepted; its alert resolves at the next check")

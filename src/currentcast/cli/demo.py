@@ -8,9 +8,12 @@ from currentcast.cli.tables import print_scores
 from currentcast.core.errors import InputError
 from currentcast.core.files import write_atomically
 from currentcast.core.progress import progress
-from currentcast.moment import Moment
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
+from currentcast.tasks.shared.context import StageContext
+lazy from currentcast.flows.demo import demo
+lazy from currentcast.store.scores import recent_scores
+lazy from currentcast.tasks.publish.latest import picture
 
 START = datetime(2024, 2, 1)
 TEST_DAYS = 14
@@ -18,9 +21,6 @@ TEST_DAYS = 14
 
 def run_demo(folder: Path, *, days: int, cells: int | None, seed: int) -> None:
     quiet_prefect()
-    from currentcast.flows.demo import demo
-    from currentcast.store.scores import recent_scores
-    from currentcast.tasks.publish import picture
 
     stamp, recipe = folder / "SIMULATED", f"days={days} cells={cells} seed={seed}\n"
     if (
@@ -38,10 +38,10 @@ def run_demo(folder: Path, *, days: int, cells: int | None, seed: int) -> None:
             write_region(sea, folder, roms_days=TEST_DAYS + 1, brief=True)
     end = START + timedelta(days=days, hours=-1)
     demo(str(region_file), end, TEST_DAYS)
-    moment = Moment.of(region_file, end)
-    print_scores(recent_scores(moment.outputs.snapshot()), simulated=True)
-    write_atomically(folder / "forecast.png", picture(moment))
+    context = StageContext.of(region_file, end)
+    print_scores(recent_scores(context.outputs.snapshot()), simulated=True)
+    write_atomically(folder / "forecast.png", picture(context))
     print(f"Settings:        {region_file}")
     print(f"Forecast map:    {folder.resolve() / 'forecast.png'}")
-    print(f"Latest forecast: {moment.outputs.url}/latest/forecast.nc")
-    print(f"Status site:     {Path(moment.outputs.url, 'site/index.html').as_uri()}")
+    print(f"Latest forecast: {context.outputs.url}/latest/forecast.nc")
+    print(f"Status site:     {Path(context.outputs.url, 'site/index.html').as_uri()}")

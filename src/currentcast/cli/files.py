@@ -8,6 +8,11 @@ import typer
 
 from currentcast.cli.options import Json
 from currentcast.core.errors import InputError
+lazy from currentcast.cli.demo import run_demo
+lazy from currentcast.config.loading import read_options
+lazy from currentcast.core.files import write_atomically
+lazy from currentcast.formats.inspection import describe, write_csv
+lazy from currentcast.formats.survey.draft import draft_region
 
 app = typer.Typer()
 
@@ -20,7 +25,6 @@ def demo(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Simulate a region and run the whole chain through Prefect and Dask."""
-    from currentcast.cli.demo import run_demo
 
     run_demo(folder, days=days, cells=cells, seed=seed)
 
@@ -31,8 +35,6 @@ def init(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
 ) -> None:
     """Write a commented region.toml that fits the files."""
-    from currentcast.core.files import write_atomically
-    from currentcast.formats.survey.draft import draft_region
 
     target = folder / "region.toml"
     if target.exists():
@@ -54,8 +56,6 @@ def inspect(
     ] = None,
 ) -> None:
     """Show a file as it is read."""
-    from currentcast.config import read_options
-    from currentcast.formats.inspection import describe, write_csv
 
     options = read_options(setting or [])
     facts = describe(file, options)

@@ -1,50 +1,42 @@
 """Commands that run flows."""
 
+import logging
 import os
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from currentcast.cli.options import At, RegionFile
+lazy from currentcast.flows.cycle import cycle
+lazy from currentcast.flows.definition import as_parameter
+lazy from currentcast.flows.serving import serve_regions
+lazy from currentcast.flows.waves import waves
+lazy from currentcast.tasks.shared.context import StageContext
 
 app = typer.Typer()
 
 
 def quiet_prefect() -> None:
     """Leave Prefect's own account of each task, and its tracebacks, to its UI."""
-    import logging
-
-    import currentcast.tasks  # noqa: F401  (first, as it turns Prefect's telemetry off)
-
-    if not os.environ.get("CURRENTCAST_DEBUG"):
-        import prefect.main  # noqa: F401  (sets up the handlers)
-
-        for logger in (logging.getLogger(), logging.getLogger("prefect")):
-            for handler in logger.handlers:
-                if handler.name == "console":
-                    handler.setFormatter(logging.Formatter("%(message)s"))
-                    handler.addFilter(lambda record: record.funcName == "tell")
+    import_module("currentcast.flows")  # first, as it turns Prefect's telemetry off
+    import_module("prefect.main")  # sets up the handlers
+    for handler in logging.getLogger().handlers + logging.getLogger("prefect").handlers:
+        if handler.name == "console" and not os.environ.get("CURRENTCAST_DEBUG"):
+            handler.addFilter(lambda _: False)
 
 
 @app.command()
 def run(region: RegionFile, at: At = None) -> None:
     """Run one whole cycle as a Prefect flow."""
-    from currentcast.config import load_region
-
-    settings = load_region(region)
-    settings.open_store().snapshot()  # a wrong setting should not wait for a server to start
+    context = StageContext.of(region, at)
+    context.inputs.snapshot()  # a wrong setting should not wait for a server to start
     quiet_prefect()
-    from currentcast.flows.definition import as_parameter
-
     try:
-        if settings.radar:
-            from currentcast.flows.cycle import cycle
-
+        if context.region.radar:
             cycle(as_parameter(region), at)
     finally:
-        if settings.waves:
-            from currentcast.flows.waves import waves
-
+        if context.region.waves:
             waves(as_parameter(region), at)
 
 
@@ -54,6 +46,5 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the embedded server.")] = 4200,
 ) -> None:
     """Run the schedules, with an embedded Prefect server unless PREFECT_API_URL is set."""
-    from currentcast.flows.serving import serve_regions
 
     serve_regions(regions, port)

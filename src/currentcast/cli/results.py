@@ -7,6 +7,14 @@ from typing import Annotated
 import typer
 
 from currentcast.cli.options import At, Json, RegionFile, Replay, time_option
+lazy from currentcast.core.files import redact, write_atomically
+lazy from currentcast.core.timesteps import day_of
+lazy from currentcast.monitor.metrics import prometheus_text
+lazy from currentcast.tasks.forecast.audit import audit as recompute
+lazy from currentcast.tasks.publish.exporting import export_product
+lazy from currentcast.tasks.publish.pages import build_site
+lazy from currentcast.tasks.shared.context import StageContext, to_hour
+lazy from currentcast.tasks.shared.status import status as read_status
 
 app = typer.Typer()
 
@@ -27,20 +35,10 @@ def export(
     replay: Replay = False,
 ) -> None:
     """Write a product to a file."""
-    from currentcast.config import load_region
-    from currentcast.core.files import redact
-    from currentcast.pipeline.exporting import export_product
-
-    export_product(
-        load_region(region),
-        product,
-        to,
-        issue=issue,
-        start=start,
-        end=end,
-        failed=failed,
-        replay=replay,
-    )
+    first, last = (day_of(to_hour(time)) if time else None for time in (start, end))
+    hour = to_hour(issue) if issue else None
+    context = StageContext.of(region, replay=replay)
+    export_product(context, product, to, issue=hour, first=first, last=last, failed=failed)
     print(f"wrote {redact(to)}")
 
 
@@ -54,29 +52,21 @@ def status(
     at: At = None,
 ) -> None:
     """Show freshness and open alerts, from the store alone; exit 1 when unhealthy."""
-    from currentcast.moment import Moment
-    from currentcast.pipeline.status import status
-
-    facts = status(Moment.of(region, at))
+    health = read_status(StageContext.of(region, at))
     if metrics:
-        from currentcast.core.files import write_atomically
-        from currentcast.monitor.metrics import prometheus_text
-
-        write_atomically(metrics, prometheus_text(facts))
+        write_atomically(metrics, prometheus_text(health))
     if as_json:
-        print(json.dumps(facts, indent=2))
+        print(json.dumps(health.to_json(), indent=2))
     else:
-        print(f"{facts['region']}: {'healthy' if facts['healthy'] else 'UNHEALTHY'}")
-        for name, dated in (facts["newest"] | facts["sites"] | {"model": facts["model"]}).items():
-            age = (
-                f"{dated['time']}, {dated['age_hours']} h ago"
-                if dated and dated["time"]
-                else "none"
+        print(f"{health.region}: {'healthy' if health.healthy else 'UNHEALTHY'}")
+        trained = health.model.trained if health.model else None
+        for name, time in (health.newest | health.sites | {"model": trained}).items():
+            print(
+                f"  {name:<9}", f"{time}:00:00Z, {health.age_hours(time)} h ago" if time else "none"
             )
-            print(f"  {name:<9} {age}")
-        for alert in facts["alerts"]:
-            print(f"{alert['kind']}: {alert['message']}")
-    raise typer.Exit(0 if facts["healthy"] else 1)
+        for alert in health.alerts:
+            print(f"{alert.kind}: {alert.message}")
+    raise typer.Exit(0 if health.healthy else 1)
 
 
 @app.command()
@@ -87,12 +77,7 @@ def report(
     replay: Replay = False,
 ) -> None:
     """Write the status site, which starts at index.html."""
-    from currentcast.core.files import redact, write_atomically
-    from currentcast.moment import Moment
-    from currentcast.report.site import build_site
-
-    moment = Moment.of(region, at, replay=replay)
-    for name, content in build_site(moment.region, moment.outputs, moment.at).items():
+    for name, content in build_site(StageContext.of(region, at, replay=replay)).items():
         write_atomically(f"{to}/{name}", content)
     print(f"wrote {redact(to)}/index.html")
 
@@ -103,15 +88,12 @@ def audit(
     issue: Annotated[datetime | None, time_option("--issue", "Default: the latest.")] = None,
 ) -> None:
     """Recompute a forecast from its recorded model and inputs; exit 1 if it differs."""
-    from currentcast.moment import Moment
-    from currentcast.pipeline.audit import TOLERANCE, audit
-
-    moment = Moment.of(region, issue)
-    result = audit(moment.outputs.snapshot(), moment.key if issue else None)
+    context = StageContext.of(region, issue)
+    result = recompute(context.outputs.snapshot(), context.at if issue else None)
     print(f"forecast of {result.issue}:00 UTC")
-    for name in ("model", "code_version", "settings"):
-        print(f"  {name}: {result.recorded[name]}")
+    for name, value in result.recorded.items():
+        print(f"  {name}: {value}")
     print(f"  inputs revised since: {', '.join(result.revised) or 'none'}")
-    same = result.difference <= TOLERANCE
-    print(f"{'reproduced' if same else 'DIFFERS'}: greatest difference {result.difference:.1e} m/s")
-    raise typer.Exit(0 if same else 1)
+    verdict = "reproduced" if result.reproduced else "DIFFERS"
+    print(f"{verdict}: greatest difference {result.difference:.1e} m/s")
+    raise typer.Exit(0 if result.reproduced else 1)

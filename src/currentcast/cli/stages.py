@@ -1,4 +1,4 @@
-"""One stage at a time, with no Prefect server: each command calls its task's plain function."""
+"""One stage at a time, without Prefect: each command calls its stage's plain function."""
 
 from datetime import datetime
 from typing import Annotated
@@ -6,8 +6,27 @@ from typing import Annotated
 import typer
 
 from currentcast.cli.options import At, Every, RegionFile, time_option
-from currentcast.cli.tables import print_scores
 from currentcast.core.errors import InputError
+lazy from currentcast.cli.tables import print_scores
+lazy from currentcast.flows import cycle as cycles
+lazy from currentcast.store.catalogue import SCORES
+lazy from currentcast.store.scores import merged_scores, recent_scores
+lazy from currentcast.tasks.fill import stage as filling
+lazy from currentcast.tasks.forecast import stage as forecasting
+lazy from currentcast.tasks.housekeeping.stage import tidy
+lazy from currentcast.tasks.ingest.runs import ingest_runs
+lazy from currentcast.tasks.ingest.totals import ingest_totals
+lazy from currentcast.tasks.monitor import stage as monitoring
+lazy from currentcast.tasks.monitor.drift import prepare_drift
+lazy from currentcast.tasks.publish.latest import publish_latest
+lazy from currentcast.tasks.publish.pages import hindcast_pages
+lazy from currentcast.tasks.publish.site import write_pages
+lazy from currentcast.tasks.qc.stage import check_radar
+lazy from currentcast.tasks.replay import hindcast as hindcasting
+lazy from currentcast.tasks.shared.context import StageContext, to_hour
+lazy from currentcast.tasks.train import stage as training
+lazy from currentcast.tasks.verify import stage as scoring
+lazy from currentcast.tasks.waves.ingest import ingest_waves
 
 app = typer.Typer()
 
@@ -15,77 +34,52 @@ app = typer.Typer()
 @app.command()
 def ingest(region: RegionFile, at: At = None) -> None:
     """Take in every new or changed file, with quality control."""
-    if barren := _ingest(region, at):
-        raise InputError(f"no usable file for {' or '.join(barren)}; the warnings above say why")
+    context = StageContext.of(region, at)
+    unusable = _ingest_currents(context) + (ingest_waves(context) if context.region.waves else [])
+    if unusable:
+        raise InputError(f"no usable file for {' or '.join(unusable)}; the warnings above say why")
 
 
-def _ingest(region: str, at: datetime | None, *, waves: bool = True) -> list[str]:
+def _ingest_currents(context: StageContext) -> list[str]:
     """Returns the sources that never gave anything; of radials and totals, one is enough."""
-    from currentcast.config import load_region
-    from currentcast.tasks.ingest import ingest_radar, ingest_runs
-
-    radar = ingest_radar.fn(region, at)
-    outcomes = radar * all(outcome.barren for outcome in radar) + ingest_runs.fn(region, at)
-    if waves and load_region(region).waves:
-        from currentcast.tasks.waves import ingest_waves
-
-        outcomes += ingest_waves.fn(region, at)
-    return [outcome.source for outcome in outcomes if outcome.barren]
+    if (radar := context.region.radar) is None:
+        return []
+    usable = ingest_totals(context) | check_radar(context)
+    sources = [name for name in ("totals", "radials") if getattr(radar, name) and not usable]
+    return sources + ingest_runs(context)
 
 
 @app.command()
 def fill(region: RegionFile, at: At = None) -> None:
     """Fill the gaps in all stored totals."""
-    from currentcast.tasks.fill import fill
-
-    fill.fn(region, at)
+    filling.fill(StageContext.of(region, at))
 
 
 @app.command()
 def train(region: RegionFile, at: At = None) -> None:
     """Train a model; it is promoted if it is the first, or beats the champion."""
-    from currentcast.tasks.train import train
-
-    train.fn(region, at)
+    training.train(context := StageContext.of(region, at))
+    prepare_drift(context)
 
 
 @app.command()
 def forecast(region: RegionFile, at: At = None) -> None:
     """Issue a 72-hour forecast."""
-    from currentcast.tasks.forecast import forecast
-    from currentcast.tasks.publish import hand_over
-
-    forecast.fn(region, at)
-    hand_over.fn(region, at)
+    forecasting.forecast(context := StageContext.of(region, at))
+    publish_latest(context)
 
 
 @app.command()
 def verify(region: RegionFile, at: At = None) -> None:
     """Score the issued forecasts against the measurements."""
-    from currentcast.tasks.verify import verify
-
-    verify.fn(region, at)
-    _print_recent(region, replay=False)
-
-
-def _print_recent(region_file: str, *, replay: bool) -> None:
-    from currentcast.config import load_region
-    from currentcast.store.scores import merged_scores, recent_scores
-
-    region = load_region(region_file)
-    snapshot = region.open_store(replay=replay).snapshot()
-    sums = (
-        merged_scores(snapshot, snapshot.entries("scores")) if replay else recent_scores(snapshot)
-    )
-    print_scores(sums, simulated=region.simulated)
+    scoring.verify(context := StageContext.of(region, at))
+    print_scores(recent_scores(context.outputs.snapshot()), simulated=context.region.simulated)
 
 
 @app.command()
 def monitor(region: RegionFile, at: At = None) -> None:
     """Check skill, sites and inputs; fire, resolve and deliver alerts."""
-    from currentcast.tasks.monitor import monitor
-
-    monitor.fn(region, at)
+    monitoring.monitor(StageContext.of(region, at))
 
 
 @app.command()
@@ -96,13 +90,12 @@ def hindcast(
     to: Annotated[str | None, typer.Option(metavar="OUT.nc", help="Keep the forecasts.")] = None,
 ) -> None:
     """Train on the past, forecast what followed with every method, and print the scores."""
-    from currentcast.config import load_region
-    from currentcast.tasks.hindcast import hindcast
-
-    _ingest(region, None, waves=False)
-    fill(region)
-    result = hindcast.fn(region, train_end, every, to)
-    print_scores(result.sums, simulated=load_region(region).simulated)
+    _ingest_currents(context := StageContext.of(region, train_end))
+    filling.fill(context)
+    result = hindcasting.hindcast(context, every, to)
+    pages = hindcast_pages(context.region, result.model, result.sums, result.perfect)
+    print(f"skill pages: {write_pages(context.inputs, 'hindcast', pages)}")
+    print_scores(result.sums, simulated=context.region.simulated)
 
 
 @app.command()
@@ -113,17 +106,14 @@ def backfill(
     every: Every = 6,
 ) -> None:
     """Replay past cycles with retraining and monitoring, apart from the live results."""
-    from currentcast.tasks.backfill import backfill
-
-    _ingest(region, None, waves=False)
-    fill(region)
-    backfill.fn(region, start, end, every)
-    _print_recent(region, replay=True)
+    _ingest_currents(context := StageContext.of(region, end, replay=True))
+    filling.fill(context)
+    cycles.backfill(context, to_hour(start), every)
+    replay = context.outputs.snapshot()
+    print_scores(merged_scores(replay, replay.entries(SCORES)), simulated=context.region.simulated)
 
 
 @app.command()
 def housekeeping(region: RegionFile) -> None:
     """Join small partitions, and remove those that were superseded over a day ago."""
-    from currentcast.tasks.housekeeping import tidy
-
-    tidy.fn(region)
+    tidy(StageContext.of(region))

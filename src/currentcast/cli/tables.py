@@ -1,16 +1,16 @@
 """Tables on the terminal."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import xarray as xr
+lazy import xarray as xr
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+
+lazy from currentcast.verify.summary import summary_tables
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bool = False) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
 
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
@@ -24,7 +24,6 @@ def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bo
 
 
 def print_scores(sums: xr.Dataset | None, *, simulated: bool) -> None:
-    from currentcast.verify.summary import summary_tables
 
     tables = {} if sums is None else summary_tables(sums)
     for title, rows in tables.items():

@@ -1,5 +1,8 @@
 """The wave-height commands. Each first takes in any new files."""
 
+import json
+import sys
+from contextlib import redirect_stdout
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +12,13 @@ import typer
 from currentcast.cli.options import At, Json, RegionFile, time_option
 from currentcast.cli.tables import print_table
 from currentcast.core.errors import InputError
+lazy from currentcast.simulation.waves import simulate_waves, write_wave_region
+lazy from currentcast.tasks.monitor.stage import monitor
+lazy from currentcast.tasks.publish.site import publish_site
+lazy from currentcast.tasks.shared.context import StageContext, given_hour
+lazy from currentcast.tasks.waves.estimate import estimate_waves
+lazy from currentcast.tasks.waves.ingest import ingest_waves
+lazy from currentcast.tasks.waves.train import evaluate_waves, train_waves
 
 app = typer.Typer(help="Estimate wave height between buoys.", no_args_is_help=True)
 
@@ -28,10 +38,9 @@ def train(
     at: At = None,
 ) -> None:
     """Train the baselines and Orca, and choose the one to publish."""
-    from currentcast.tasks.waves import ingest_waves, train_waves
 
-    ingest_waves.fn(region, at)
-    train_waves.fn(region, at, train_end, steps)
+    ingest_waves(context := StageContext.of(region, at))
+    train_waves(context, given_hour(train_end), steps)
 
 
 @app.command()
@@ -45,10 +54,9 @@ def estimate(
     at: At = None,
 ) -> None:
     """Publish wave height at every point, by the method that validated best."""
-    from currentcast.tasks.waves import estimate_waves, ingest_waves
 
-    ingest_waves.fn(region, at)
-    estimate_waves.fn(region, at, start, method, end=end)
+    ingest_waves(context := StageContext.of(region, at))
+    estimate_waves(context, given_hour(start), given_hour(end), method)
 
 
 @app.command()
@@ -63,15 +71,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score every method on withheld buoys and later time."""
-    import json
-    import sys
-    from contextlib import redirect_stdout
-
-    from currentcast.tasks.waves import evaluate_waves, ingest_waves
 
     with redirect_stdout(sys.stderr):  # progress; the result alone goes to a pipe
-        ingest_waves.fn(region)
-        table = evaluate_waves.fn(region, train_end, groups, steps)
+        ingest_waves(context := StageContext.of(region))
+        table = evaluate_waves(context, given_hour(train_end), groups, steps)
     if as_json:
         print(json.dumps(table.attrs | {"scores": table.to_dict("records")}, indent=2))
         return
@@ -96,9 +99,6 @@ def demo(
     steps: Annotated[int, typer.Option(min=0, help="For Orca, if installed.")] = DEMO_STEPS,
 ) -> None:
     """Simulate buoys and a wave model, then train, estimate, evaluate and build the site."""
-    from currentcast.simulation.waves import simulate_waves, write_wave_region
-    from currentcast.tasks.monitor import monitor
-    from currentcast.tasks.publish import site
 
     stamp = folder / "SIMULATED-WAVES"
     if folder.exists() and any(folder.iterdir()) and not stamp.exists():
@@ -111,6 +111,6 @@ def demo(
     train(region, steps=steps, at=end)
     estimate(region, at=end)
     evaluate(region, steps=0)
-    monitor.fn(region, end)
-    site.fn(region, end)
+    monitor(context := StageContext.of(region, end))
+    publish_site(context)
     print(f"Settings: {region}")

@@ -3,57 +3,68 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-import dask
-from dask.callbacks import Callback
-from dask.local import get_async
-from dask.system import CPU_COUNT
+from pydantic import Field
+lazy import dask
+lazy from dask.callbacks import Callback
+lazy from dask.local import get_async
+lazy from dask.system import CPU_COUNT
+lazy from distributed import Client, as_completed
+lazy from loky import get_reusable_executor
 
-from currentcast.config import Dask
 from currentcast.core.errors import CurrentcastError
 from currentcast.core.files import redact
-from currentcast.core.process import become_helper
-from currentcast.core.progress import progress
+from currentcast.core.process import ONE_BLAS_THREAD, become_helper
+from currentcast.core.settings import Section
+lazy from currentcast.core.progress import progress
 
-T = TypeVar("T")
 # Starting worker processes costs about this much, so smaller jobs stay in the caller's.
 WORTH_PROCESSES_S = 5
 _WORKER_ENVIRONMENT = {
-    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")},
+    **ONE_BLAS_THREAD,
+    "OMP_NUM_THREADS": "1",
     # Left alone, loky takes the cache of partitions for a leak and restarts the worker.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1500000000",
 }
 
 
-@contextmanager
-def scheduler(settings: Dask, *, seconds: float) -> Iterator[dict[str, Any]]:
-    """Dask configuration for a job that would take about `seconds` on one core."""
-    workers = settings.workers or CPU_COUNT
-    if settings.address:
-        from distributed import Client
+class Dask(Section):
+    address: str | None = Field(default=None, description="A scheduler. Default: this machine.")
+    workers: int | None = Field(
+        default=None,
+        ge=1,
+        description="Processes for large jobs on this machine. Default: one a core.",
+    )
 
+    @property
+    def processes(self) -> int:
+        return self.workers or CPU_COUNT
+
+
+@contextmanager
+def scheduler(settings: Dask, *, seconds: float) -> Iterator[Any]:
+    """The Dask scheduler for a job that would take about `seconds` on one core."""
+    if settings.address:
         try:
             client = Client(settings.address, set_as_default=False, timeout=20)
         except OSError:
             address = redact(settings.address)
             raise CurrentcastError(f"no Dask scheduler answers at {address}") from None
         with client:
-            yield {"scheduler": client}
-    elif seconds < WORTH_PROCESSES_S or workers == 1:
-        yield {"scheduler": "synchronous"}
+            yield client
+    elif seconds < WORTH_PROCESSES_S or settings.processes == 1:
+        yield "synchronous"
     else:
         # Unlike multiprocessing, loky does not run the user's script again in each worker.
-        from loky import get_reusable_executor
-
         pool = get_reusable_executor(
-            workers, timeout=30, env=_WORKER_ENVIRONMENT, initializer=become_helper
+            settings.processes, timeout=30, env=_WORKER_ENVIRONMENT, initializer=become_helper
         )
         # Twice as many tasks out as workers, so that none waits while its result is collected.
-        yield {"scheduler": partial(get_async, pool.submit, 2 * workers)}
+        yield partial(get_async, pool.submit, 2 * settings.processes)
 
 
-def spread[T](
+def run_jobs[T](
     jobs: Sequence[Callable[[], T]], settings: Dask, *, seconds: float, label: str
 ) -> list[T]:
     """Run picklable jobs as Dask tasks and return their results in order."""
@@ -61,13 +72,10 @@ def spread[T](
         return []
     tasks = [dask.delayed(job, name=label.replace(" ", "-"), pure=False)() for job in jobs]
     seconds *= len(jobs) > 1
-    with scheduler(settings, seconds=seconds) as config, progress(label, len(jobs)) as advance:
-        where = config["scheduler"]
+    with scheduler(settings, seconds=seconds) as where, progress(label, len(jobs)) as advance:
         if not settings.address:
-            counter = Callback(posttask=lambda *_: advance())._callback
-            return list(dask.compute(*tasks, scheduler=where, callbacks=[counter]))
-        from distributed import as_completed
-
+            with Callback(posttask=lambda *_: advance()):
+                return list(dask.compute(*tasks, scheduler=where))
         futures = where.compute(tasks)
         for _ in as_completed(futures, loop=where.loop):
             advance()

@@ -6,6 +6,9 @@ import os
 import threading
 import time
 
+# Dask has the cores. BLAS threads gain little here, and halve the speed of two jobs side by side.
+ONE_BLAS_THREAD = frozendict(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
 
 def collect_seldom() -> None:
     """Imports make a great many lasting objects, which the collector would walk again and again."""

@@ -11,7 +11,8 @@ type RowIndex = NDArray[np.intp]
 
 def sort_rows(*keys: Rows) -> tuple[RowIndex, RowIndex]:
     """The stable order by `keys`, and the places in it where each run of equal keys starts."""
-    table = np.column_stack([key.astype(np.int64) for key in keys])  # so that NaT equals NaT
+    # As whole numbers, so that NaT equals NaT. Positive floats keep their order.
+    table = np.column_stack([key.view(np.int64) if key.itemsize == 8 else key for key in keys])
     order = np.lexsort(table.T[::-1])
     changes = (table[order[1:]] != table[order[:-1]]).any(axis=1)
     return order, np.flatnonzero(np.append(order.size > 0, changes))

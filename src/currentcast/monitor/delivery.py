@@ -5,6 +5,7 @@ import os
 from hashlib import sha256
 
 from pydantic import SecretStr
+lazy from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 
 def recipient(url: SecretStr) -> str:
@@ -14,7 +15,6 @@ def recipient(url: SecretStr) -> str:
 
 def deliver(url: SecretStr, title: str, body: str, *, firing: bool) -> str | None:
     """Send one message as plain text. Returns why it failed, or None."""
-    from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
     logging.getLogger("apprise").disabled = True  # its messages quote the URL
     logging.getLogger("urllib3").setLevel(logging.ERROR)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
+lazy from scores.continuous import mse
 
 MIN_HOURS = 24
 STRONG_WIND_SHARE = 0.15
@@ -27,7 +28,6 @@ def judge(
     A cell that only one model covers counts for it: the other is charged with still water there.
     The challenger's error must be lower by the share `margin`.
     """
-    from scores.continuous import mse
 
     hours = int(np.isfinite(totals["u"].values).any(axis=1).sum())
     if hours < MIN_HOURS:

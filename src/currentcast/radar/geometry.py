@@ -59,3 +59,9 @@ def mean_bearing(bearing: Degrees) -> float:
     angle = np.radians(bearing)
     mean = np.degrees(np.arctan2(np.sin(angle).sum(), np.cos(angle).sum()))
     return float(mean % 360) if len(angle) else np.nan
+
+
+def box_around(lat: Degrees, lon: Degrees, margin: float) -> tuple[float, float, float, float]:
+    """West, south, east and north of some positions, with a margin in degrees."""
+    (west, east), (south, north) = ((float(x.min()), float(x.max())) for x in (lon, lat))
+    return west - margin, south - margin, east + margin, north + margin

@@ -1,6 +1,6 @@
 """The base of every record. A field's name, or its alias, is its name in stores: keep it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
@@ -17,14 +17,23 @@ class Record(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True)
 
+    def but(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
+        return self.model_copy(update=changes)
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
-class Partitioned(Record):
+class Derived(Record):
+    """Something computed from other entries, and made again when they change."""
+
+    made_from: MadeFrom = ""
+
+
+class Partitioned(Derived):
     """An entry whose rows lie in a partition."""
 
     path: str = ""
     digest: str = ""  # of its rows
-    made_from: MadeFrom = ""
     packed: bool = False  # housekeeping has finished with it

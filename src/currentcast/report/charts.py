@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-Spec = dict[str, Any]
+type Spec = dict[str, Any]  # JSON, or the variables of a template
+
 CM = 100  # pages give speeds in cm/s
 # Okabe and Ito's colours. The dashes tell the lines apart without colour.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
@@ -32,7 +33,7 @@ def numbers(values: ArrayLike, decimals: int = 2) -> list[Any]:
 
 
 def milliseconds(times: Any) -> Any:
-    """Give times, or the store's text for them, as JavaScript counts them."""
+    """Give times as JavaScript counts them."""
     return np.asarray(times, "datetime64[ms]").astype(np.int64).tolist()
 
 
@@ -46,7 +47,7 @@ def pack(rows: ArrayLike, step: float) -> Spec:
 
 def scale(palette: str, label: str, values: ArrayLike, high: float | None = None) -> Spec:
     """A colour scale from 0 to a round number that few of the values exceed."""
-    finite = np.asarray(values)[np.isfinite(values)]
+    finite = np.asarray(values)[np.isfinite(np.asarray(values))]
     if high is None:
         top = max(float(np.quantile(finite, 0.99)) if finite.size else 1, 0.1)
         unit = 10 ** np.floor(np.log10(top)) / 2
@@ -62,7 +63,9 @@ def series(name: str, x: Any, y: ArrayLike, style: tuple[str, str, float] | None
     return {"name": name, "x": list(x), "y": numbers(y, 3), **look}
 
 
-def marks(name: str, colour: str, shape: str, events: Sequence[tuple[str, str]]) -> list[Spec]:
+def marks(
+    name: str, colour: str, shape: str, events: Sequence[tuple[np.datetime64, str]]
+) -> list[Spec]:
     """A triangle or a diamond at each (time, text) event, or nothing if there are none."""
     x = milliseconds([time for time, _ in events])
     tips = [f"{text}, {when(time)} UTC" for time, text in events]
@@ -121,4 +124,4 @@ def ranking(errors: Mapping[str, float | None], form: str, factor: float = 1) ->
 
 def when(time: Any) -> str:
     """Write a time to the minute. Every time on the site is UTC."""
-    return str(np.datetime64(str(time).removesuffix("Z"), "m")).replace("T", " ")
+    return str(np.datetime64(time, "m")).replace("T", " ")

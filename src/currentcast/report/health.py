@@ -1,49 +1,48 @@
 """The top of the first page: whether all is well."""
 
-from datetime import datetime
-from typing import Any
-
-from currentcast.monitor.findings import KINDS
+from currentcast.core.timesteps import day_of
+from currentcast.records.alert_kinds import AWAITED
+from currentcast.records.alerts import Finding
+from currentcast.records.status import Status
 from currentcast.report.charts import CM, Spec, figure, when
 from currentcast.report.forecast import basis_text
 
-_SOURCES = {
-    "forecast": ("Forecast", "forecast-stale"),
-    "radar": ("Currents", "radar-silent"),
-    "wind": ("Wind run", "wind-late"),
-    "roms": ("ROMS run", "roms-late"),
-    "waves": ("Wave estimate", "waves-stale"),
-}
+_LABELS = frozendict(
+    forecast="Forecast", radar="Currents", wind="Wind run", roms="ROMS run", waves="Wave estimate"
+)
 _NO_FALLBACK = {"radar_and_wind", "radar_and_previous_run"}
 
 
-def health(status: dict[str, Any], *, wind: bool) -> Spec:
+def health(status: Status, *, wind: bool) -> Spec:
     """Lay out the result of `status` as a verdict, the open alerts, and a row of tiles."""
-    alerts = [_alert(alert) for alert in status["alerts"]]
-    kinds = {alert["kind"] for alert in status["alerts"]}
+    alerts = [_alert(alert) for alert in status.alerts]
+    kinds = {alert.kind for alert in status.alerts}
     tiles = []
-    for name, (label, kind) in _SOURCES.items():
-        if newest := status["newest"].get(name):
-            form = "%d %b %H:%M UTC" if (newest["age_hours"] or 0) < 24 * 30 else "%d %b %Y"
-            note = format(datetime.fromisoformat(newest["time"]), form) if newest["time"] else ""
-            tone = "bad" if kind in kinds or not newest["time"] else "good"
-            tiles.append(_tile(label, _age(newest["age_hours"]), note, tone))
-    if sites := status["sites"]:
-        troubled = sorted({alert["subject"] for alert in status["alerts"]} & sites.keys())
+    for name, label in _LABELS.items():
+        if name in status.newest:
+            time = status.newest[name]
+            age = status.age_hours(time)
+            form = "%d %b %H:%M UTC" if (age or 0) < 24 * 30 else "%d %b %Y"
+            tone = "bad" if AWAITED[name][0] in kinds or not time else "good"
+            tiles.append(_tile(label, _age(age), format(time.item(), form) if time else "", tone))
+    if sites := status.sites:
+        troubled = sorted({alert.subject for alert in status.alerts} & sites.keys())
         note = f"look at {', '.join(troubled[:6])}" if troubled else "no alert"
         value = f"{len(sites) - len(troubled)} of {len(sites)}"
         tiles.append(_tile("Sites well", value, note, "bad" if troubled else "good"))
     stale = "forecast-stale" in kinds
-    if status["basis"] and not stale:
-        tiles.append(_fallback(status["basis"], wind))
-    if model := status["model"]:
-        note = "held by a rollback" if model["held"] else f"of {when(model['time'])[:10]}"
-        tiles.append(_tile("Model", _age(model["age_hours"]), note, "warn" * model["held"]))
-    if "hybrid" in (rmse := status["rmse"]):
+    if status.basis and not stale:
+        tiles.append(_fallback(status.basis, wind))
+    if model := status.model:
+        note = "held by a rollback" if status.held else f"of {day_of(model.trained)}"
+        tiles.append(
+            _tile("Model", _age(status.age_hours(model.trained)), note, "warn" * status.held)
+        )
+    if "hybrid" in (rmse := status.rmse):
         note = f"persistence: {figure(rmse.get('persistence'), factor=CM)}"
-        label = "Simulated error" if status["simulated"] else "Error, 7 days"
+        label = "Simulated error" if status.simulated else "Error, 7 days"
         tiles.append(_tile(label, f"{figure(rmse['hybrid'], factor=CM)} cm/s", note))
-    if count := status["undelivered"]:
+    if count := status.undelivered:
         tiles.append(_tile("Alert messages", f"{count} unsent", "each check tries again", "warn"))
 
     if alerts:
@@ -55,10 +54,9 @@ def health(status: dict[str, Any], *, wind: bool) -> Spec:
     return {"tone": tone, "verdict": verdict, "alerts": alerts, "tiles": tiles, "stale": stale}
 
 
-def _alert(alert: dict[str, str]) -> Spec:
-    title = KINDS[alert["kind"]].title.format(subject=alert["subject"])
-    text = alert["message"].removeprefix(f"{title}: ")
-    return {"title": title, "since": when(alert["since"]), "text": text[:1].upper() + text[1:]}
+def _alert(alert: Finding) -> Spec:
+    text = alert.details[:1].upper() + alert.details[1:]
+    return {"title": alert.title, "since": when(alert.since), "text": text}
 
 
 def _fallback(hours: dict[str, int], wind: bool) -> Spec:

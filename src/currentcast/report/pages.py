@@ -8,7 +8,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from currentcast.config import Region
 from currentcast.report.charts import Spec
 
 _TITLES = {
@@ -21,7 +20,7 @@ _TITLES = {
 }
 
 
-def render(region: Region, views: dict[str, Spec | None], **shared: Any) -> dict[str, bytes]:
+def render(views: dict[str, Spec | None], **shared: Any) -> dict[str, bytes]:
     """Render one page for each view, the first as index.html, beside the scripts they need."""
     names = {page: f"{page}.html" for page in views} | {next(iter(views)): "index.html"}
     menu = [(names[page], _TITLES[page]) for page in views]
@@ -30,8 +29,6 @@ def render(region: Region, views: dict[str, Spec | None], **shared: Any) -> dict
         .get_template(f"{page}.html")
         .render(
             view=view,
-            region=region.name,
-            simulated=region.simulated,
             title=_TITLES[page],
             menu=menu,
             **shared,

@@ -6,34 +6,36 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from currentcast.core.timesteps import DAY, HOUR
+from currentcast.core.timesteps import DAY, HOUR, day_of, hour_of, hours_between, last_hour
+from currentcast.records.currents import TotalsDay
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure, when
 from currentcast.report.geography import Geography
-from currentcast.store.hours import last_hour
-from currentcast.store.manifest import Entry
 
 RECENT_DAYS = 30
-Days = Mapping[str, Entry]
+
+type Days = Mapping[np.datetime64, TotalsDay]
 
 
 def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
     """`days` are the manifest's entries of `totals`, and `recent` the last days' vectors."""
-    end = recent["time"].values[-1].astype("M8[h]")
-    month = {day: entry for day, entry in days.items() if day > str(end - RECENT_DAYS * DAY)[:10]}
-    start = (end - (RECENT_DAYS - 1) * DAY).astype("M8[D]").astype("M8[h]")
-    sites = sorted({site for entry in month.values() for site in entry.get("sites", {})})
+    end = hour_of(recent["time"].values[-1])
+    month = {day: entry for day, entry in days.items() if day > end - RECENT_DAYS * DAY}
+    start = day_of(end) - (RECENT_DAYS - 1) * 24 * HOUR
+    sites = sorted({site for entry in month.values() for site in entry.sites})
     counts = np.zeros((max(len(sites), 1), 24 * (RECENT_DAYS + 1)))
     for day, entry in month.items():
-        offset = int((np.datetime64(day, "h") - start).astype(int))
-        for site, health in entry.get("sites", {}).items():
-            counts[sites.index(site), offset + np.array(health["hours"], int)] = health["count"]
-        if not sites and entry["hours"]:
-            counts[0, offset + np.array(entry["hours"])] = entry["good"] / len(entry["hours"])
+        offset = hours_between(start, day)
+        for site, health in entry.sites.items():
+            counts[sites.index(site), offset + np.array(health.hours, int)] = health.count
+        if not sites and entry.hours:
+            counts[0, offset + np.array(entry.hours)] = entry.good / len(entry.hours)
     first = min(max(start, first_hour(days)), end)
-    counts = counts[:, int((first - start).astype(int)) : int((end - start).astype(int)) + 1]
-    failed: Counter[str] = sum((Counter(entry["failed"]) for entry in month.values()), Counter())
-    seen, good = (sum(entry[name] for entry in month.values()) for name in ("seen", "good"))
+    counts = counts[:, hours_between(start, first) : hours_between(start, end) + 1]
+    failed: Counter[str] = sum((Counter(entry.failed) for entry in month.values()), Counter())
+    seen, good = (
+        sum(getattr(entry, name) for entry in month.values()) for name in ("seen", "good")
+    )
     covered = 100 * recent["u"].notnull().mean("time").values
     label = "Good radials an hour" if sites else "Good vectors an hour"
     return {
@@ -46,7 +48,7 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
             "scale": charts.scale("share", label, counts),
         },
         "sites": [
-            _site_row(site, month, float((up > 0).mean()), str(end))
+            _site_row(site, month, float((up > 0).mean()), end)
             for site, up in zip(sites, counts, strict=False)
         ],
         "map_period": _period(recent.sizes["time"]),
@@ -68,24 +70,22 @@ def radar_view(days: Days, recent: xr.Dataset, geography: Geography) -> Spec:
 def first_hour(days: Days) -> np.datetime64:
     """When the record begins. The hours before it are no outage."""
     entry = days[min(days)]
-    heard = [hour for health in entry.get("sites", {}).values() for hour in health["hours"]]
-    return np.datetime64(min(days), "h") + min([*entry["hours"], *heard], default=0) * HOUR
+    heard = [hour for health in entry.sites.values() for hour in health.hours]
+    return min(days) + min([*entry.hours, *heard], default=0) * HOUR
 
 
 def _period(hours: int) -> str:
     return f"{hours} h" if hours < 48 else f"{round(hours / 24)} days"
 
 
-def _site_row(site: str, month: Days, share: float, end: str) -> list[str]:
-    days = {
-        day: entry["sites"][site] for day, entry in month.items() if site in entry.get("sites", {})
-    }
+def _site_row(site: str, month: Days, share: float, end: np.datetime64) -> list[str]:
+    days = {day: entry.sites[site] for day, entry in month.items() if site in entry.sites}
     last = max(
-        filter(None, (last_hour(h["hours"], day, end) for day, h in days.items())), default=None
+        filter(None, (last_hour(day, h.hours, end) for day, h in days.items())), default=None
     )
 
     def usual(name: str) -> float | None:
-        values = [health[name] for health in days.values() if health[name] is not None]
+        values = [x for health in days.values() if (x := getattr(health, name)) is not None]
         return float(np.median(values)) if values else None
 
     newest = days[max(days)]
@@ -96,22 +96,22 @@ def _site_row(site: str, month: Days, share: float, end: str) -> list[str]:
         figure(usual("count"), ".0f"),
         figure(usual("share_failed"), ".1%"),
         figure(usual("misfit"), factor=CM),
-        figure(newest["mean_bearing"], ".0f"),
-        newest["pattern_date"] or "–",
+        figure(newest.mean_bearing, ".0f"),
+        str(newest.pattern_date or "–"),
     ]
 
 
 def _history(days: Days, end: np.datetime64) -> Spec | None:
-    every_day = np.arange(np.datetime64(min(days)), end.astype("M8[D]") + DAY)
+    every_day = np.arange(min(days), day_of(end) + DAY)
     good, removed = np.zeros((2, every_day.size))
     for index, day in enumerate(every_day):
-        if entry := days.get(str(day)):
-            so_far = min(24, int((end - day).astype(int)) + 1)
-            hours = max([so_far, *(hour + 1 for hour in entry["hours"])])
-            hours -= int((first_hour(days) - day).astype(int)) if index == 0 else 0
-            share = 100 / (entry["cells"] * max(hours, 1))
-            good[index] = share * entry["good"]
-            removed[index] = share * (entry["seen"] - entry["good"])
+        if entry := days.get(day):
+            so_far = min(24, hours_between(day, end) + 1)
+            hours = max([so_far, *(hour + 1 for hour in entry.hours)])
+            hours -= hours_between(day, first_hour(days)) if index == 0 else 0
+            share = 100 / (entry.cells * max(hours, 1))
+            good[index] = share * entry.good
+            removed[index] = share * (entry.seen - entry.good)
     noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
     shown = [
         charts.series("good vectors", noon, good, (charts.BLUE, "solid", 2)),

@@ -1,15 +1,21 @@
 """The skill page: errors by method, lead, day and cell."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
 
-from currentcast.core.timesteps import DAY
+from currentcast.core.timesteps import DAY, day_of
+from currentcast.records.alerts import AlertChange
+from currentcast.records.currents import ScoresDay
+from currentcast.records.models import Decision
 from currentcast.report import charts
 from currentcast.report.charts import CM, Spec, figure
 from currentcast.report.geography import Geography
 from currentcast.verify import measures
+
+type ByDay = dict[np.datetime64, dict[str, np.ndarray]]  # each forecaster's sums
 
 RMSE = "Vector RMSE (cm/s)"
 _FILTERS = {"unfiltered": "Unfiltered", "low-passed": "Low-passed (33 h)"}
@@ -64,8 +70,8 @@ def skill_view(sums: xr.Dataset, geography: Geography) -> Spec | None:
 
 
 def over_time(
-    days: Mapping[str, Mapping[str, np.ndarray]],
-    drift: Mapping[str, float],
+    days: ByDay,
+    drift: Mapping[np.datetime64, float],
     marked: Sequence[Spec],
 ) -> Spec:
     """Chart each method's error and the level of drift by day, on one time axis.
@@ -74,15 +80,15 @@ def over_time(
     """
     if not days:
         return {"daily": None, "drift": None}
-    every_day = np.arange(np.datetime64(min(days)), np.datetime64(max([*days, *drift])) + DAY)
+    every_day = np.arange(min(days), max([*days, *drift]) + DAY)
     noon = charts.milliseconds(every_day + np.timedelta64(12, "h"))
     shown = []
     for name in dict.fromkeys(["hybrid", *(name for sums in days.values() for name in sums)]):
-        count, error2 = np.array([days.get(str(d), {}).get(name, (0, 0))[:2] for d in every_day]).T
+        count, error2 = np.array([days.get(d, {}).get(name, (0, 0))[:2] for d in every_day]).T
         errors = CM * np.sqrt(error2 / np.where(count, count, np.nan))
         shown.append(charts.series(name, noon, errors) | {"hidden": name not in _OVER_TIME})
     daily = charts.lines(shown, RMSE, marked=marked)
-    levels = [drift.get(str(day), np.nan) for day in every_day]
+    levels = [drift.get(day, np.nan) for day in every_day]
     if daily is None or np.isnan(levels).all():
         return {"daily": daily, "drift": None}
     span = daily["span"]
@@ -94,12 +100,31 @@ def over_time(
     return {"daily": daily, "drift": chart}
 
 
-def by_issue_day(sums: xr.Dataset) -> dict[str, dict[str, np.ndarray]]:
+def events(decisions: Iterable[Decision], alerts: Iterable[AlertChange]) -> list[Spec]:
+    """Marks for the new champions and the alerts that fired."""
+    changes = [one for one in decisions if one.action in ("promoted", "rolled back")]
+    promoted = [(one.time, f"{one.model} {one.action}") for one in changes]
+    fired = [(alert.time, alert.name) for alert in alerts if alert.state == "firing"]
+    marked = charts.marks("new champion", charts.GREEN, "triangle", promoted)
+    return marked + charts.marks("alert", charts.VERMILION, "diamond", fired)
+
+
+def by_valid_day(entries: Iterable[ScoresDay], until: np.datetime64) -> ByDay:
+    """Add up the manifest's sums by the day that was forecast."""
+    days: ByDay = defaultdict(dict)
+    for entry in entries:
+        for day, forecasters in entry.valid.items():
+            for name, sums in forecasters.items():
+                days[day][name] = days[day].get(name, 0) + np.array(sums)
+    return {day: days[day] for day in sorted(days) if day <= until}
+
+
+def by_issue_day(sums: xr.Dataset) -> ByDay:
     """Give merged sums the form that `over_time` takes."""
     by_day = sums["by_day"].sel(filter="unfiltered", sample="all").values
     names = sums["forecaster"].values.tolist()
     return {
-        str(day)[:10]: dict(zip(names, rows, strict=True))
+        day_of(day): dict(zip(names, rows, strict=True))
         for day, rows in zip(sums["day"].values, by_day, strict=True)
     }
 

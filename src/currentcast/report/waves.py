@@ -3,15 +3,15 @@
 import numpy as np
 import xarray as xr
 
+from currentcast.records.models import WavesModel
 from currentcast.report import charts
 from currentcast.report.charts import Spec, figure, when
 from currentcast.report.geography import Geography
-from currentcast.store.manifest import Entry
 
 HEIGHT = "Significant wave height (m)"
 
 
-def waves_view(recent: xr.Dataset, champion: Entry | None, land: str | None) -> Spec:
+def waves_view(recent: xr.Dataset, champion: WavesModel | None, land: str | None) -> Spec:
     """`recent` holds the last days of the estimate, with the buoys' heights beside it."""
     times, hs = recent["time"].values, recent["hs"].values
     names = recent["buoy"].values.tolist()
@@ -35,11 +35,11 @@ def waves_view(recent: xr.Dataset, champion: Entry | None, land: str | None) -> 
         ),
     ]
     method = recent["method"]
-    validation = (champion or {}).get("validation") or {}
+    validation = champion.validation if champion else {}
     return {
         "time": when(times[-1]),
         "method": method.attrs["flag_meanings"].split()[int(method.values[-1])],
-        "model_only": bool((champion or {}).get("model_only")),
+        "model_only": bool(recent["source"].values[-1]),
         "map": charts.layered_map(
             geography.spec(), {HEIGHT: hs[-1]}, charts.scale("sea", HEIGHT, hs[-1])
         ),

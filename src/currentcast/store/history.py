@@ -1,43 +1,54 @@
 """What the science reads from the store: hourly currents, and the runs known at a time."""
 
 from itertools import groupby
+from typing import Any
 
 import numpy as np
-import xarray as xr
-from numpy.typing import NDArray
+lazy import xarray as xr
 
+from currentcast.core.arrays import Degrees
 from currentcast.core.errors import NotEnoughData
-from currentcast.core.timesteps import DAY, HOUR
+from currentcast.core.timesteps import DAY, HOUR, day_of, hour_of, last_hour, month_of
 from currentcast.radar.flags import FAIL
-from currentcast.store.hours import newest_hour
-from currentcast.store.manifest import Snapshot
-from currentcast.store.partitions import read_partition
-from currentcast.store.series import day, join, read_pieces
+from currentcast.radar.geometry import cell_coordinates
+from currentcast.records.currents import Positions, RunsDay
+from currentcast.store.catalogue import CELLS, TOTALS, WIND, Product
+from currentcast.store.manifest import Bound, Snapshot
+lazy from currentcast.store.partitions import read_partition
+lazy from currentcast.store.series import join, read_pieces
 
-LONGEST_RUN = np.timedelta64(16, "D")
+LONGEST_RUN = 16 * DAY
 _GOOD_VECTORS = ("time", "u", "v", "flag")
 
 
-def read_cells(snapshot: Snapshot) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Latitude and longitude of every cell, by id."""
-    path = snapshot.state("cells").get("path")
-    if path is None:
+def read_cells(
+    snapshot: Snapshot, product: Product[Any, Any, Positions] = CELLS
+) -> tuple[Degrees, Degrees]:
+    """Latitude and longitude of every cell, or of every point of the wave model, by id."""
+    if not (path := snapshot.state(product).path):
         return np.empty(0), np.empty(0)
     cells = read_partition(snapshot.store, path)
     return cells["lat"].values, cells["lon"].values
 
 
-def span(snapshot: Snapshot, until: str = "9") -> tuple[np.datetime64, np.datetime64]:
+def newest_hour(snapshot: Snapshot, product: Product, at: Bound) -> np.datetime64 | None:
+    """The last hour of `waves`, or of `totals` with a vector that passed quality control."""
+    days = snapshot.backwards(product, at)
+    hours = (last_hour(day, entry.hours, at or day + DAY) for day, entry in days)
+    return next((hour for hour in hours if hour is not None), None)
+
+
+def span(snapshot: Snapshot, until: Bound = None) -> tuple[np.datetime64, np.datetime64]:
     """The start of the first day and the last hour that have a good vector, up to `until`."""
-    newest = newest_hour(snapshot, "totals", until)
+    newest = newest_hour(snapshot, TOTALS, until)
     if newest is None:
-        when = "" if until == "9" else f" up to {until}:00"
+        when = f" up to {until}:00" if until else ""
         raise NotEnoughData(
             f"the store holds no good currents{when}; `currentcast ingest` adds them"
         )
-    months = (snapshot.month("totals", month) for month in sorted(snapshot.shards("totals")))
-    oldest = next(day for month in months for day, entry in month.items() if entry["hours"])
-    return np.datetime64(oldest, "h"), np.datetime64(newest, "h")
+    months = [np.datetime64(month) for month in sorted(snapshot.shards(TOTALS))]
+    days = (entry for month in months for entry in snapshot.entries(TOTALS, month, month).values())
+    return hour_of(next(entry.day for entry in days if entry.hours)), newest
 
 
 def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) -> xr.Dataset:
@@ -45,9 +56,9 @@ def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) ->
     lat, lon = read_cells(snapshot)
     times = np.arange(start.astype("M8[h]"), end.astype("M8[h]") + HOUR, HOUR)
     values = {name: np.full((times.size, lat.size), np.nan, np.float32) for name in "uv"}
-    entries = snapshot.entries("totals", day(start), day(end))
-    for _, month in groupby(entries.items(), lambda item: item[0][:7]):  # bounds the memory
-        for piece in read_pieces(snapshot.store, "totals", dict(month), _GOOD_VECTORS):
+    entries = snapshot.entries(TOTALS, start, end)
+    for _, month in groupby(entries.items(), lambda item: month_of(item[0])):  # bounds the memory
+        for piece in read_pieces(snapshot.store, TOTALS, dict(month), _GOOD_VECTORS):
             rows = (piece["time"].values - start.astype("M8[h]")) // HOUR
             inside = (rows >= 0) & (rows < times.size)
             failed = piece["flag"].values[inside] == FAIL
@@ -56,18 +67,13 @@ def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) ->
                 array[rows[inside], : good.shape[1]] = good
     return xr.Dataset(
         {name: (("time", "cell"), array) for name, array in values.items()},
-        coords={
-            "time": times.astype("datetime64[ns]"),
-            "cell": np.arange(lat.size),
-            "lat": ("cell", lat),
-            "lon": ("cell", lon),
-        },
+        coords={"time": times.astype("M8[ns]"), **cell_coordinates(lat, lon)},
     )
 
 
 def read_runs(
     snapshot: Snapshot,
-    product: str,
+    product: Product[np.datetime64, RunsDay],
     start: np.datetime64,
     end: np.datetime64,
     *,
@@ -81,12 +87,11 @@ def read_runs(
     start, end = start - DAY, end + DAY  # the steps either side, to interpolate between
     entries = {
         key: entry
-        for key, entry in snapshot.entries(product, day(start - LONGEST_RUN), day(end)).items()
-        if np.datetime64(entry["last"]) >= start
-        and (entry["unreferenced"] or key <= day(issued_by))
+        for key, entry in snapshot.entries(product, start - LONGEST_RUN, end).items()
+        if entry.last and entry.last >= start and (entry.unreferenced or key <= day_of(issued_by))
     }
     pieces = []
-    for _, week in groupby(entries.items(), lambda item: np.datetime64(item[0], "W")):
+    for _, week in groupby(entries.items(), lambda item: item[0].astype("M8[W]")):
         runs = join(product, read_pieces(snapshot.store, product, dict(week)))
         time, reference = runs["time"].values, runs["reference_time"].values
         keep = (time >= start) & (time <= end) & ~(reference > issued_by)
@@ -99,4 +104,4 @@ def read_runs(
     if not pieces:
         return None
     runs = join(product, pieces)
-    return runs.rename(u10="u", v10="v") if product == "wind" else runs
+    return runs.rename(u10="u", v10="v") if product is WIND else runs

@@ -1,28 +1,31 @@
 """The manifest: a small root that points to write-once monthly shards of entries.
 
-An entry is a JSON object under a key that starts with its date. It usually names a partition
-(`path`) and carries what is worth knowing without opening it.
+An entry is a record under a key that starts with its date. It usually names a partition (`path`)
+and carries what is worth knowing without opening it.
 """
 
 import json
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
+
+import numpy as np
 
 from currentcast.core.errors import StoreError
 from currentcast.core.files import redact
+from currentcast.records.base import Record
 from currentcast.store.backend import ROOT, Backend
+from currentcast.store.catalogue import GARBAGE, Product, product_named
 
 FORMAT_VERSION = 1
 # Housekeeping waits longer than this before it removes a partition that nothing names.
 MAX_TRANSACTION_HOURS = 12
 
-Entry = dict[str, Any]
-T = TypeVar("T")
+type Bound = np.datetime64 | None  # of a span of keys; None leaves that end open
 
 
 class Conflict(StoreError):
@@ -41,9 +44,15 @@ def _decode(store: Store, name: str, data: bytes) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _shard(url: str, name: str) -> dict[str, Entry]:
+def _shard[E: Record](url: str, name: str, entry: type[E]) -> dict[str, E]:
     store = Store(url)
-    return _decode(store, name, store.backend.read(name))
+    stored = _decode(store, name, store.backend.read(name))
+    return {key: entry.model_validate(facts) for key, facts in stored.items()}
+
+
+def _last_text(last: Bound) -> str:
+    """Sorts after every key that starts within the day or hour `last`."""
+    return "~" if last is None else f"{str(last)[:13]}~"
 
 
 class Store:
@@ -65,7 +74,7 @@ class Store:
         """The store as it is now. Later commits do not show in it."""
         return Snapshot(self, self.backend.read_root())
 
-    def transact(self, work: Callable[[Transaction], T]) -> T:
+    def transact[T](self, work: Callable[[Transaction], T]) -> T:
         """Run `work` and commit its changes at once; run it anew after a conflict."""
         attempt = 0
         while True:
@@ -103,45 +112,66 @@ class Snapshot:
         if store.region not in (None, owner := self.root.get("region")):
             raise StoreError(f"{where}: belongs to region '{owner}', not '{store.region}'")
 
-    def shards(self, product: str) -> dict[str, str]:
-        """Each month's shard."""
-        return self.root["products"].get(product, {}).get("shards", {})
+    def shards(self, product: Product) -> dict[str, str]:
+        """The name of each month's shard."""
+        return self.root["products"].get(product.name, {}).get("shards", {})
 
-    def month(self, product: str, month: str) -> dict[str, Entry]:
-        name = self.shards(product).get(month)
-        return _shard(self.store.url, name) if name else {}
-
-    def changed_months(self, product: str, seen: dict[str, str]) -> set[str]:
+    def changed_months(self, product: Product, seen: dict[str, str]) -> list[np.datetime64]:
         """The months whose shards are no longer those in `seen`, an earlier result of `shards`."""
-        return {month for month, name in self.shards(product).items() if seen.get(month) != name}
+        shards = self.shards(product)
+        return [np.datetime64(month) for month in shards if seen.get(month) != shards[month]]
 
-    def state(self, product: str) -> dict[str, Any]:
+    def state[S: Record](self, product: Product[Any, Any, S]) -> S:
         """The product's small undated facts, which live in the root."""
-        return self.root["products"].get(product, {}).get("state", {})
+        return product.state.model_validate(self._state(product))
 
-    def get(self, product: str, key: str) -> Entry | None:
-        return self.month(product, key[:7]).get(key)
+    def get[K, E: Record](self, product: Product[K, E], key: K) -> E | None:
+        text = product.text(key)
+        return self._month(product, text[:7]).get(text)
 
-    def entries(self, product: str, first: str = "", last: str = "9") -> dict[str, Entry]:
-        """Entries in key order, from `first` up to every key that starts with `last`."""
+    def entry[K, E: Record](self, product: Product[K, E], key: K) -> E:
+        """An entry that must be there."""
+        if (entry := self.get(product, key)) is None:
+            raise StoreError(f"store {redact(self.store.url)}: it lacks {product.name} {key}")
+        return entry
+
+    def among[K, E: Record](self, product: Product[K, E], keys: Iterable[K]) -> dict[K, E]:
+        """The entries of those keys that have one."""
+        return {key: entry for key in keys if (entry := self.get(product, key))}
+
+    def entries[K, E: Record](
+        self, product: Product[K, E], first: Bound = None, last: Bound = None
+    ) -> dict[K, E]:
+        """Entries in key order, from the one that holds `first` to the end of `last`."""
+        start, end = "" if first is None else product.text(first), _last_text(last)
         return {
-            key: entry
+            product.key(text): entry
             for month in sorted(self.shards(product))
-            if first[:7] <= month <= last[:7] + "~"
-            for key, entry in self.month(product, month).items()
-            if first <= key <= last + "~"
+            if start[:7] <= month <= end
+            for text, entry in self._month(product, month).items()
+            if start <= text <= end
         }
 
-    def backwards(self, product: str, last: str = "9") -> Iterator[tuple[str, Entry]]:
+    def backwards[K, E: Record](
+        self, product: Product[K, E], last: Bound = None
+    ) -> Iterator[tuple[K, E]]:
         """Entries from `last` back, reading shards only as far as they are asked for."""
+        end = _last_text(last)
         for month in sorted(self.shards(product), reverse=True):
-            if month <= last[:7] + "~":
-                for key, entry in reversed(self.month(product, month).items()):
-                    if key <= last + "~":
-                        yield key, entry
+            if month <= end:
+                for text, entry in reversed(self._month(product, month).items()):
+                    if text <= end:
+                        yield product.key(text), entry
 
-    def latest(self, product: str, last: str = "9") -> Entry | None:
+    def latest[E: Record](self, product: Product[Any, E], last: Bound = None) -> E | None:
         return next((entry for _, entry in self.backwards(product, last)), None)
+
+    def _state(self, product: Product) -> dict[str, Any]:
+        return self.root["products"].get(product.name, {}).get("state", {})
+
+    def _month[E: Record](self, product: Product[Any, E], month: str) -> dict[str, E]:
+        name = self.shards(product).get(month)
+        return _shard(self.store.url, name, product.entry) if name else {}
 
 
 class Transaction(Snapshot):
@@ -150,23 +180,26 @@ class Transaction(Snapshot):
     def __init__(self, store: Store, root: bytes | None) -> None:
         super().__init__(store, root)
         self._started = time.time()
-        self._entries: dict[tuple[str, str], dict[str, Entry | None]] = defaultdict(dict)
-        self._states: dict[str, dict[str, Any]] = {}
+        self._entries: dict[tuple[Product, str], dict[str, Record | None]] = defaultdict(dict)
+        self._states: dict[Product, Record] = {}
 
-    def put(self, product: str, key: str, entry: Entry | None) -> None:
+    def put[K, E: Record](self, product: Product[K, E], key: K, entry: E | None) -> None:
         """Set an entry, or remove it with None."""
         if entry != self.get(product, key):
-            self._entries[product, key[:7]][key] = entry
+            text = product.text(key)
+            self._entries[product, text[:7]][text] = entry
 
-    def set_state(self, product: str, **facts: Any) -> None:
-        state = self._states.get(product, self.state(product)) | json.loads(_encode(facts))
-        if state != self.state(product) or product in self._states:
+    def set_state(self, product: Product, **changes: object) -> None:
+        """Change some fields of a product's state."""
+        before = self.state(product)
+        state = product.state(**dict(self._states.get(product, before)) | changes)
+        if state != before or product in self._states:
             self._states[product] = state
 
     def clear(self) -> None:
         """Remove every entry and state. Housekeeping removes the partitions later."""
-        for product in self.root["products"].keys() - {"garbage"}:
-            self._states[product] = {}
+        for product in map(product_named, self.root["products"].keys() - {GARBAGE.name}):
+            self._states[product] = product.state()
             for key in self.entries(product):
                 self.put(product, key, None)
 
@@ -194,16 +227,17 @@ class Transaction(Snapshot):
             if any(now.get(product, key) != self.get(product, key) for key in changes)
         ]
         if clashes:
-            raise Conflict(f"store {redact(self.store.url)}: others keep changing {clashes[0]}")
+            where = f"store {redact(self.store.url)}"
+            raise Conflict(f"{where}: others keep changing {clashes[0].name}")
         products, files = now.root["products"], {}
         for product, state in self._states.items():
-            products.setdefault(product, {})["state"] = state
+            products.setdefault(product.name, {})["state"] = state.to_json()
         for (product, month), changes in self._entries.items():
-            merged = now.month(product, month) | changes
-            kept = {key: entry for key, entry in merged.items() if entry is not None}
-            shards = products.setdefault(product, {}).setdefault("shards", {})
+            merged = now._month(product, month) | changes
+            kept = {key: entry.to_json() for key, entry in merged.items() if entry is not None}
+            shards = products.setdefault(product.name, {}).setdefault("shards", {})
             if kept:
-                shards[month] = f"{product}/{month}.{uuid4().hex[:16]}.json"
+                shards[month] = f"{product.name}/{month}.{uuid4().hex[:16]}.json"
                 files[shards[month]] = _encode(kept)
             else:
                 del shards[month]

@@ -3,27 +3,19 @@
 import threading
 import warnings
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
 import xarray as xr
 from cachetools import LRUCache
 from zarr.storage import FsspecStore, MemoryStore
 
+from currentcast.records.variables import CF_ATTRIBUTES
+from currentcast.store.catalogue import Product
 from currentcast.store.manifest import Store
 
 CHUNK_BYTES = 4_000_000
 _TIME = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian", "dtype": "int64"}
-_CF = {
-    "lat": ("latitude", "degrees_north"),
-    "lon": ("longitude", "degrees_east"),
-    "u": ("surface_eastward_sea_water_velocity", "m s-1"),
-    "v": ("surface_northward_sea_water_velocity", "m s-1"),
-    "u10": ("eastward_wind", "m s-1"),
-    "v10": ("northward_wind", "m s-1"),
-}
 
 # Readers that ignore consolidated metadata find the same in each array.
 warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
@@ -35,17 +27,6 @@ _cache: LRUCache[tuple[str, str, tuple[str, ...] | None], xr.Dataset] = LRUCache
 _cache_lock = threading.Lock()
 
 
-def digest(*parts: object) -> str:
-    """A short fingerprint of arrays and plain values, to tell whether anything changed."""
-    hasher = blake2b(digest_size=8)
-    for part in parts:
-        if isinstance(part, np.ndarray) and part.dtype.kind not in "OUT":
-            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        else:
-            hasher.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode())
-    return hasher.hexdigest()
-
-
 def _encoding(variable: xr.Variable) -> dict[str, Any]:
     encoding: dict[str, Any] = dict(_TIME) if variable.dtype.kind == "M" else {}
     if variable.size and variable.ndim:
@@ -54,15 +35,14 @@ def _encoding(variable: xr.Variable) -> dict[str, Any]:
     return encoding
 
 
-def write_partition(store: Store, product: str, label: str, dataset: xr.Dataset) -> str:
+def write_partition(store: Store, product: Product, label: str, dataset: xr.Dataset) -> str:
     """Write a new partition and return its path. It counts once a committed entry names it."""
     dataset = dataset.drop_encoding().assign_attrs(Conventions="CF-1.8")
     for name, variable in list(dataset.variables.items()):
         if variable.dtype.kind == "U":  # fixed-width text has no Zarr v3 specification
             dataset[name] = variable.astype(object)
-        elif name in _CF:
-            standard_name, units = _CF[str(name)]
-            variable.attrs = {"standard_name": standard_name, "units": units} | variable.attrs
+        elif variable.dtype.kind == "f":
+            variable.attrs = CF_ATTRIBUTES.get(str(name), {}) | variable.attrs
     objects: dict[str, Any] = {}
     dataset.to_zarr(
         MemoryStore(objects),
@@ -70,7 +50,7 @@ def write_partition(store: Store, product: str, label: str, dataset: xr.Dataset)
         consolidated=True,
         encoding={name: _encoding(variable) for name, variable in dataset.variables.items()},
     )
-    path = f"{product}/{label}.{uuid4().hex[:16]}.zarr"
+    path = f"{product.name}/{label}.{uuid4().hex[:16]}.zarr"
     store.backend.write({f"{path}/{key}": value.to_bytes() for key, value in objects.items()})
     _remember((store.url, path, None), dataset)
     return path

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 from currentcast.radar.flags import FAIL
-from currentcast.store.alerts import alert_table
-from currentcast.store.manifest import Snapshot, Store
+from currentcast.records.alerts import AlertChange
+from currentcast.store.catalogue import ALERTS, SCORES, TOTALS, Product, user_product
+from currentcast.store.manifest import Bound, Snapshot, Store
 from currentcast.store.series import read_series
-
-PRODUCTS = ("totals", "filled", "wind", "roms", "forecast", "scores", "alerts", "waves")
-_MADE_BY = {"filled": "fill", "forecast": "forecast", "scores": "verify", "waves": "waves estimate"}
+lazy from currentcast.store.scores import merged_scores
 
 
 def open_product(store: str | Path, product: str, *, failed: bool = False) -> xr.Dataset:
@@ -20,31 +20,37 @@ def open_product(store: str | Path, product: str, *, failed: bool = False) -> xr
 
     In `totals`, vectors that failed quality control are NaN unless `failed` is true.
     """
-    return select_product(Store(str(store)).snapshot(), product, failed=failed)
+    return select_product(Store(str(store)).snapshot(), user_product(product)[0], failed=failed)
 
 
 def select_product(
-    snapshot: Snapshot, product: str, first: str = "", last: str = "9", *, failed: bool = False
+    snapshot: Snapshot,
+    product: Product,
+    first: Bound = None,
+    last: Bound = None,
+    *,
+    failed: bool = False,
 ) -> xr.Dataset:
     """`open_product`, for the keys from `first` to `last`."""
-    where = f"store {redact(snapshot.store.url)}"
-    if product not in PRODUCTS:
-        raise InputError(f"no product '{product}'; choose from {', '.join(PRODUCTS)}")
-    if product == "alerts":
-        return xr.Dataset.from_dataframe(alert_table(snapshot, first, last).rename_axis("change"))
     entries = snapshot.entries(product, first, last)
-    if product == "scores":
-        from currentcast.store.scores import merged_scores
-
+    if product is ALERTS:
+        rows = [change.to_json() for change in entries.values()]
+        table = pd.DataFrame(rows, columns=list(AlertChange.model_fields), dtype=object)
+        table["time"] = pd.to_datetime(table["time"], format="%Y-%m-%dT%H")
+        return xr.Dataset.from_dataframe(table.rename_axis("change"))
+    if product is SCORES:
         dataset = merged_scores(snapshot, entries)
     else:
         dataset = read_series(snapshot.store, product, entries, lazy=True)
-    if dataset is None and snapshot.shards(product):
-        raise InputError(f"{where} holds no {product} for that time")
     if dataset is None:
-        command = _MADE_BY.get(product, "ingest")
-        raise InputError(f"{where} holds no {product} yet; `currentcast {command}` writes it")
-    if product == "totals" and not failed:
+        command = user_product(product.name)[1].made_by
+        when = (
+            "for that time"
+            if snapshot.shards(product)
+            else f"yet; `currentcast {command}` writes it"
+        )
+        raise InputError(f"store {redact(snapshot.store.url)} holds no {product.name} {when}")
+    if product is TOTALS and not failed:
         passed = dataset["flag"].variable != FAIL
         dataset = dataset.assign({name: dataset[name].where(passed) for name in "uv"})
     return dataset.assign_attrs(region=snapshot.root["region"])

@@ -1,94 +1,95 @@
 """The model registry: immutable models, the line of champions, and a log of decisions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
-from currentcast.core.errors import InputError
-from currentcast.store.manifest import Entry, Snapshot, Transaction
+import numpy as np
+lazy import xarray as xr
 
-if TYPE_CHECKING:
-    import xarray as xr
+from currentcast.core.errors import InputError
+from currentcast.records.models import Decision, Lineage, Registered, Trained
+from currentcast.store import catalogue
+from currentcast.store.catalogue import Product
+from currentcast.store.manifest import Bound, Snapshot, Transaction
+lazy from currentcast.store.partitions import write_partition
 
 
 @dataclass(frozen=True)
-class Registry:
-    """Times are ISO text to the hour, as in keys. A model's `end` is the last hour that it saw."""
-
-    product: str
-
-    @property
-    def log_product(self) -> str:
-        return f"{self.product}-log"
+class Registry[M: Registered]:
+    models: Product[str, M, Lineage]
+    decisions: Product[str, Decision]
 
     def add(
-        self, transaction: Transaction, at: str, model: xr.Dataset, end: str, **facts: Any
-    ) -> str:
-        """Store a model with its training period, settings and scores, and return its id."""
-        from currentcast.store.partitions import write_partition
-
-        model_id = f"{at}-{uuid4().hex[:4]}"
-        path = write_partition(transaction.store, self.product, at, model)
-        entry = facts | {"id": model_id, "trained": at, "end": end, "path": path}
-        transaction.put(self.product, model_id, entry)
-        return model_id
+        self,
+        transaction: Transaction,
+        at: np.datetime64,
+        model: xr.Dataset,
+        summary: Trained,
+        **facts: Any,
+    ) -> M:
+        """Store a model with its summary and any further facts, and return its entry."""
+        path = write_partition(transaction.store, self.models, str(at), model)
+        facts |= {"id": f"{at}-{uuid4().hex[:4]}", "trained": at, "path": path}
+        entry = self.models.entry(**dict(summary) | facts)
+        transaction.put(self.models, entry.id, entry)
+        return entry
 
     def lineage(self, snapshot: Snapshot) -> list[str]:
-        """The champions so far, oldest first, less those rolled back."""
-        return snapshot.state(self.product).get("lineage", [])
+        return snapshot.state(self.models).lineage
 
     def held(self, snapshot: Snapshot) -> bool:
-        """Whether a rollback stops automatic promotion."""
-        return snapshot.state(self.product).get("held", False)
+        return snapshot.state(self.models).held
 
-    def champion(self, snapshot: Snapshot, at: str = "9") -> Entry | None:
+    def champion(self, snapshot: Snapshot, at: Bound = None) -> M | None:
         """The champion; for a replay of `at`, the last one that saw nothing after it."""
-        for model_id in reversed(self.lineage(snapshot)):
-            entry = snapshot.get(self.product, model_id)
-            if entry and entry["end"][:13] <= at:
-                return entry
-        return None
+        entries = (snapshot.get(self.models, name) for name in reversed(self.lineage(snapshot)))
+        return next((entry for entry in entries if entry and (at is None or entry.end <= at)), None)
 
-    def log(self, transaction: Transaction, at: str, action: str, model: str, reason: str) -> None:
-        count = transaction.state(self.product).get("decisions", 0) + 1
-        transaction.set_state(self.product, decisions=count)
-        entry = {"time": at, "action": action, "model": model, "reason": reason}
-        transaction.put(self.log_product, f"{at}.{count:06d}", entry)
+    def log(
+        self, transaction: Transaction, at: np.datetime64, action: str, model: str, reason: str
+    ) -> Decision:
+        count = transaction.state(self.models).decisions + 1
+        transaction.set_state(self.models, decisions=count)
+        decision = Decision(time=at, action=action, model=model, reason=reason)
+        transaction.put(self.decisions, f"{at}.{count:06d}", decision)
+        return decision
 
-    def promote(self, transaction: Transaction, at: str, model_id: str, reason: str) -> None:
+    def promote(
+        self, transaction: Transaction, at: np.datetime64, model: str, reason: str
+    ) -> Decision:
         """Make a new model the champion as of `at`. Champions that saw later data stay in front."""
         lineage = self.lineage(transaction)
         previous = self.champion(transaction, at)
-        place = lineage.index(previous["id"]) + 1 if previous else 0
-        transaction.set_state(self.product, lineage=[*lineage[:place], model_id, *lineage[place:]])
-        self.log(transaction, at, "promoted", model_id, reason)
+        place = lineage.index(previous.id) + 1 if previous else 0
+        transaction.set_state(self.models, lineage=[*lineage[:place], model, *lineage[place:]])
+        return self.log(transaction, at, "promoted", model, reason)
 
-    def choose(self, transaction: Transaction, at: str, model_id: str) -> None:
+    def choose(self, transaction: Transaction, at: np.datetime64, model: str) -> None:
         """An operator's promotion, which also lifts a hold."""
-        if transaction.get(self.product, model_id) is None:
-            raise InputError(f"no model '{model_id}'; `currentcast models` lists them")
-        others = [other for other in self.lineage(transaction) if other != model_id]
-        transaction.set_state(self.product, lineage=[*others, model_id], held=False)
-        self.log(transaction, at, "promoted", model_id, "chosen by an operator")
+        if transaction.get(self.models, model) is None:
+            raise InputError(f"no model '{model}'; `currentcast models` lists them")
+        others = [other for other in self.lineage(transaction) if other != model]
+        transaction.set_state(self.models, lineage=[*others, model], held=False)
+        self.log(transaction, at, "promoted", model, "chosen by an operator")
 
-    def rollback(self, transaction: Transaction, at: str) -> str:
+    def rollback(self, transaction: Transaction, at: np.datetime64) -> None:
         """Return to the previous champion and hold it."""
         lineage = self.lineage(transaction)
         if len(lineage) < 2:
             raise InputError("there is no earlier champion to roll back to")
-        transaction.set_state(self.product, lineage=lineage[:-1], held=True)
+        transaction.set_state(self.models, lineage=lineage[:-1], held=True)
         reason = f"an operator withdrew {lineage[-1]}; held until `release` or `promote`"
         self.log(transaction, at, "rolled back", lineage[-2], reason)
-        return lineage[-2]
 
-    def release(self, transaction: Transaction, at: str) -> None:
+    def release(self, transaction: Transaction, at: np.datetime64) -> None:
         """Lift the hold of a rollback."""
         if not self.held(transaction):
             raise InputError("no rollback is being held")
-        transaction.set_state(self.product, held=False)
+        transaction.set_state(self.models, held=False)
         reason = "an operator lifted the hold"
         self.log(transaction, at, "released", self.lineage(transaction)[-1], reason)
 
 
-CURRENTS = Registry("models")
-WAVES = Registry("wave-models")
+CURRENTS_REGISTRY = Registry(catalogue.MODELS, catalogue.MODELS_LOG)
+WAVES_REGISTRY = Registry(catalogue.WAVE_MODELS, catalogue.WAVE_MODELS_LOG)

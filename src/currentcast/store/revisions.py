@@ -1,16 +1,19 @@
 """The revisions of inputs that forecasts were made from, kept for as long as the forecasts."""
 
 from collections import defaultdict
+from typing import Any
 
-from currentcast.core.errors import StoreError
-from currentcast.store.manifest import Entry, Snapshot, Transaction
+import numpy as np
 
-KEPT = "kept"  # a product whose entries are copies of others', so housekeeping spares their data
-Revisions = dict[str, dict[str, str]]  # product, day, digest
+from currentcast.records.currents import RunsDay
+from currentcast.store.catalogue import KEPT, Product, product_named
+from currentcast.store.manifest import Bound, Snapshot, Transaction
+
+type Revisions = dict[str, dict[str, str]]  # product, day, digest: as a forecast's attribute has it
 
 
-def kept_key(product: str, day: str, digest: str) -> str:
-    return f"{day} {product} {digest}"
+def kept_key(product: Product, day: object, digest: str) -> str:
+    return f"{day} {product.name} {digest}"
 
 
 class Recorder(Snapshot):
@@ -20,20 +23,19 @@ class Recorder(Snapshot):
         self.store, self.root = snapshot.store, snapshot.root
         self.revisions: Revisions = defaultdict(dict)
 
-    def entries(self, product: str, first: str = "", last: str = "9") -> dict[str, Entry]:
+    def entries(self, product: Product, first: Bound = None, last: Bound = None) -> dict[Any, Any]:
         entries = super().entries(product, first, last)
-        self.revisions[product] |= {day: entry["digest"] for day, entry in entries.items()}
+        self.revisions[product.name] |= {str(day): entry.digest for day, entry in entries.items()}
         return entries
 
 
 def keep(transaction: Transaction, revisions: Revisions) -> None:
-    for product, days in revisions.items():
+    for name, days in revisions.items():
+        product = product_named(name)
         for day, digest in days.items():
-            entry = transaction.entries(product, day, day)[day]
-            needed: Entry = {
-                name: entry[name] for name in ("path", "last", "unreferenced") if name in entry
-            }
-            transaction.put(KEPT, kept_key(product, day, digest), needed)
+            entry = dict(transaction.entry(product, day))
+            needed = {name: entry[name] for name in entry.keys() & {"path", "last", "unreferenced"}}
+            transaction.put(KEPT, kept_key(product, day, digest), RunsDay(**needed))
 
 
 class AsRecorded(Snapshot):
@@ -42,11 +44,10 @@ class AsRecorded(Snapshot):
     def __init__(self, snapshot: Snapshot, revisions: Revisions) -> None:
         self.store, self.root, self.revisions = snapshot.store, snapshot.root, revisions
 
-    def entries(self, product: str, first: str = "", last: str = "9") -> dict[str, Entry]:
-        entries = {}
-        for day, digest in sorted(self.revisions.get(product, {}).items()):
-            if first <= day <= last:
-                if (entry := self.get(KEPT, kept_key(product, day, digest))) is None:
-                    raise StoreError(f"the store no longer holds {product} of {day} as it then was")
-                entries[day] = entry
-        return entries
+    def entries(self, product: Product, first: Bound = None, last: Bound = None) -> dict[Any, Any]:
+        assert first is not None and last is not None
+        return {
+            np.datetime64(day): self.entry(KEPT, kept_key(product, day, digest))
+            for day, digest in sorted(self.revisions.get(product.name, {}).items())
+            if product.text(first) <= day <= product.text(last)
+        }

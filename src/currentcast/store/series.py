@@ -8,89 +8,72 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+lazy from scipy.spatial import KDTree
 
-from currentcast.store.manifest import Entry, Snapshot, Store, Transaction
-from currentcast.store.partitions import digest, open_partition, read_partition, write_partition
+from currentcast.core.digests import digest
+from currentcast.core.rows import newest_rows, sort_rows
+from currentcast.records.base import Partitioned
+from currentcast.store.catalogue import SCORES, WIND, Product
+from currentcast.store.manifest import Snapshot, Store, Transaction
+from currentcast.store.partitions import open_partition, read_partition, write_partition
+
+type Describe[E] = Callable[[xr.Dataset], E]  # from a key's rows to its entry
 
 PARTITION_BYTES = 64_000_000
-# The dimension along which each product is cut into entries.
-DIMENSIONS = {
-    "provided": "record",
-    "totals": "time",
-    "filled": "time",
-    "wind": "record",
-    "roms": "record",
-    "forecast": "issue_time",
-    "scores": "period",
-    "buoys": "time",
-    "wave-model": "time",
-    "waves": "time",
-}
+SAME_POINT_DEGREES = 1e-4
 # What an integer variable holds in a cell or site that its partition did not know yet.
 _ABSENT = {"flag": 9, "flags": 9, "provider_flag": 9, "status": 2}
 
 
-def day(time: Any) -> str:
-    """The key of the day that holds a time."""
-    return str(np.datetime64(time, "D"))
-
-
-def hour(time: Any) -> str:
-    """The key of the hour that holds a time."""
-    return str(np.datetime64(time, "h"))
-
-
-def row_keys(product: str, dataset: xr.Dataset) -> NDArray[np.str_]:
-    """Each row's key: its day, or for a run the day of its reference time."""
-    if product == "scores":
+def row_keys(product: Product, dataset: xr.Dataset) -> NDArray[Any]:
+    """Each row's key. That of a run is the day of its reference time."""
+    if product is SCORES:
         return np.array(dataset["period"].values.tolist(), str)  # Zarr gives StringDType
-    if product == "forecast":
-        return np.datetime_as_string(dataset["issue_time"].values, "h")
-    times = dataset["time"].values
+    times = dataset["issue_time" if "issue_time" in dataset else "time"].values
     if "reference_time" in dataset:
         reference = dataset["reference_time"].values
         times = np.where(np.isnat(reference), times, reference)
-    return np.datetime_as_string(times, "D")
+    return times.astype(f"M8[{product.step}]")
 
 
-def write_series(
+def write_series[K, E: Partitioned](
     snapshot: Snapshot,
-    product: str,
+    product: Product[K, E],
     dataset: xr.Dataset,
-    describe: Callable[[xr.Dataset], Entry] = lambda rows: {},
+    describe: Describe[E] | None = None,
     *,
     force: bool = False,
-) -> dict[str, Entry]:
+) -> dict[K, E]:
     """Write the keys whose data differ from the stored ones, and return every key's entry.
 
-    Each key's rows replace all that the key held. `describe` adds facts to its entry.
+    Each key's rows replace all that the key held.
     """
-    dimension, keys = DIMENSIONS[product], row_keys(product, dataset)
-    entries: dict[str, Entry] = {}
-    changed: dict[str, list[str]] = defaultdict(list)
-    for key in np.unique(keys).tolist():
-        rows = dataset.isel({dimension: _index(keys == key)})
+    keys = row_keys(product, dataset)
+    entries: dict[K, E] = {}
+    changed: dict[str, list[K]] = defaultdict(list)
+    for key in np.unique(keys):
+        rows = dataset.isel({product.along: _index(keys == key)})
         mark = digest(*(rows.variables[name].values for name in sorted(rows.variables, key=str)))
-        stored = snapshot.get(product, key) or {}
-        entries[key] = {"path": stored.get("path"), "digest": mark} | describe(rows)
-        if force or stored.get("digest") != mark:
-            changed[key[:7]].append(key)
+        stored = snapshot.get(product, key) or Partitioned()
+        entry = describe(rows) if describe else product.entry()
+        entries[key] = entry.but(path=stored.path, digest=mark)
+        if force or stored.digest != mark:
+            changed[str(key)[:7]].append(key)
     step = max(1, PARTITION_BYTES * len(entries) // max(dataset.nbytes, 1))
     for month in changed.values():
         for group in (month[i : i + step] for i in range(0, len(month), step)):
-            rows = dataset.isel({dimension: _index(np.isin(keys, group))})
-            path = write_partition(snapshot.store, product, group[0][:13].strip("."), rows)
-            for key in group:
-                entries[key]["path"] = path
+            rows = dataset.isel({product.along: _index(np.isin(keys, np.array(group)))})
+            path = write_partition(snapshot.store, product, str(group[0]).split()[0], rows)
+            entries |= {key: entries[key].but(path=path) for key in group}
     return entries
 
 
-def publish_series(
+def publish_series[K, E: Partitioned](
     transaction: Transaction,
-    product: str,
+    product: Product[K, E],
     dataset: xr.Dataset,
-    describe: Callable[[xr.Dataset], Entry] = lambda rows: {},
-) -> set[str]:
+    describe: Describe[E] | None = None,
+) -> set[K]:
     """`write_series`, with the entries put into the transaction. Returns the keys that changed."""
     entries = write_series(transaction, product, dataset, describe)
     for key, entry in entries.items():
@@ -98,18 +81,52 @@ def publish_series(
     return {key for key, entry in entries.items() if entry != transaction.get(product, key)}
 
 
+def merge_series[K, E: Partitioned](
+    transaction: Transaction,
+    product: Product[K, E],
+    new: xr.Dataset,
+    describe: Describe[E] | None = None,
+    replaced: Callable[[xr.Dataset], NDArray[np.bool_]] | None = None,
+) -> set[K]:
+    """Add rows to the days that are stored, and return the keys that changed.
+
+    The stored rows that `replaced` picks are dropped. Without it, a new value takes the place of
+    the stored one, and a gap in the new rows does not.
+    """
+    entries = transaction.among(product, np.unique(row_keys(product, new)))
+    if (stored := read_series(transaction.store, product, entries)) is not None:
+        kept = stored.isel({product.along: ~replaced(stored)}) if replaced else stored
+        new = join(product, [kept, new]) if kept.sizes[product.along] else new
+    if replaced:
+        new = new.isel({product.along: sort_rows(*_identity(product, new))[0]})
+    return publish_series(transaction, product, new if replaced else newest(product, new), describe)
+
+
+def newest(product: Product, dataset: xr.Dataset) -> xr.Dataset:
+    """One row for each identity, in their order: the last, its gaps filled from earlier ones."""
+    order, starts = sort_rows(*_identity(product, dataset))
+    if starts.size == order.size and (np.diff(order) > 0).all():
+        return dataset
+    values = {name: newest_rows(data.values[order], starts) for name, data in dataset.items()}
+    return dataset.isel({product.along: order[starts]}).copy(data=values)
+
+
+def _identity(product: Product, dataset: xr.Dataset) -> list[NDArray[Any]]:
+    return [dataset[name].values for name in product.identity]
+
+
 def read_pieces(
     store: Store,
-    product: str,
-    entries: Mapping[str, Entry],
+    product: Product,
+    entries: Mapping[Any, Partitioned],
     variables: Sequence[str] | None = None,
     *,
     lazy: bool = False,
 ) -> list[xr.Dataset]:
     """The rows of these entries, one piece a partition. They are shared: do not change them."""
-    keys_in: dict[str, list[str]] = defaultdict(list)
+    keys_in: dict[str, list[Any]] = defaultdict(list)
     for key, entry in entries.items():
-        keys_in[entry["path"]].append(key)
+        keys_in[entry.path].append(key)
 
     def piece(path: str) -> xr.Dataset:
         if lazy:
@@ -117,8 +134,9 @@ def read_pieces(
             dataset = dataset.assign_coords({k: c.compute() for k, c in dataset.coords.items()})
         else:
             dataset = read_partition(store, path, variables)
+        dataset = product.upgrade(dataset) if product.upgrade else dataset
         wanted = np.isin(row_keys(product, dataset), keys_in[path])
-        return dataset if wanted.all() else dataset.isel({DIMENSIONS[product]: _index(wanted)})
+        return dataset if wanted.all() else dataset.isel({product.along: _index(wanted)})
 
     if store.backend.remote and len(keys_in) > 1:
         with ThreadPoolExecutor(8) as pool:
@@ -127,18 +145,18 @@ def read_pieces(
 
 
 def read_series(
-    store: Store, product: str, entries: Mapping[str, Entry], *, lazy: bool = False
+    store: Store, product: Product, entries: Mapping[Any, Partitioned], *, lazy: bool = False
 ) -> xr.Dataset | None:
     """The rows of these entries in key order, or None if there are none."""
     pieces = read_pieces(store, product, entries, lazy=lazy)
     return join(product, pieces) if pieces else None
 
 
-def join(product: str, pieces: Sequence[xr.Dataset]) -> xr.Dataset:
+def join(product: Product, pieces: Sequence[xr.Dataset]) -> xr.Dataset:
     """Concatenate pieces that may differ in their cells, points, sites or methods."""
-    dimension, newest = DIMENSIONS[product], pieces[-1]
-    if "point" in newest.dims:
-        pieces = [_at_points(piece, newest, nearest=product == "wind") for piece in pieces]
+    dimension, last = product.along, pieces[-1]
+    if "point" in last.dims:
+        pieces = [_at_points(piece, last, nearest=product is WIND) for piece in pieces]
     widest = max(pieces, key=lambda piece: piece.sizes.get("cell", 0))
     positions = {name: widest.variables[name] for name in ("lat", "lon") if name in widest}
     if len(pieces) > 1:
@@ -153,7 +171,7 @@ def join(product: str, pieces: Sequence[xr.Dataset]) -> xr.Dataset:
             combine_attrs="drop_conflicts",
         ).assign_coords(positions)
     else:
-        joined = newest.copy()
+        joined = last.copy()
     order = np.argsort(row_keys(product, joined), kind="stable")
     return joined if (np.diff(order) > 0).all() else joined.isel({dimension: order})
 
@@ -163,12 +181,10 @@ def _at_points(piece: xr.Dataset, target: xr.Dataset, *, nearest: bool) -> xr.Da
     here, there = (np.column_stack([d["lat"].values, d["lon"].values]) for d in (piece, target))
     if np.array_equal(here, there):
         return piece
-    from scipy.spatial import KDTree
-
     distance, index = KDTree(here).query(there)
     piece = piece.drop_vars("point", errors="ignore").isel(point=index)
-    known = xr.Variable("point", nearest | (distance < 1e-4))
-    moved = {name: data.where(known) for name, data in piece.items() if "point" in data.dims}
+    near = xr.Variable("point", nearest | (distance < SAME_POINT_DEGREES))
+    moved = {name: data.where(near) for name, data in piece.items() if "point" in data.dims}
     return piece.assign(moved).assign_coords(
         {name: target.variables[name] for name in ("point", "lat", "lon") if name in target.coords}
     )

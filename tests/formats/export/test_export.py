@@ -5,12 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from issued import forecast_of, lattice
+from issued import export, forecast_of, lattice
 
 from currentcast.core.errors import InputError
 from currentcast.formats.export import text as export_text
 from currentcast.formats.export import writing
-from currentcast.formats.export.writing import export
 
 TIMES = pd.date_range("2024-01-01", periods=3, freq="h").values
 PLACES = {"lat": [45.1234567, -10.5], "lon": [13.25, 350.0]}

@@ -10,12 +10,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 from compliance_checker.runner import CheckSuite, ComplianceChecker
-from issued import ISSUED, forecast_of, lattice
+from issued import ISSUED, export, forecast_of, lattice
 from pyproj import Geod
 from regions import cli
 from scipy.integrate import solve_ivp
-
-from currentcast.formats.export.writing import export
 
 
 def tilted():

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from regions import cli, exported, listing
+from regions import cli, exported, listing, snapshot_of
 from samples import SITES, lluv, radial_columns, vectors, write
 
 from currentcast import read
-from currentcast.config import load_region
 from currentcast.monitor.checks.sites import check_bearing
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
-from currentcast.tasks.ingest import ingest_radar
+from currentcast.store.catalogue import TOTALS, product_named
+from currentcast.tasks.qc.stage import check_radar
+from currentcast.tasks.shared.context import StageContext
 
 
 def assert_true_flow(network, hours):
@@ -27,7 +28,8 @@ def assert_true_flow(network, hours):
 
 
 def entries(network, product):
-    return load_region(network.region).open_store().snapshot().entries(product)
+    stored = snapshot_of(network.region).entries(product_named(product))
+    return {str(key): entry.to_json() for key, entry in stored.items()}
 
 
 def test_a_second_run_writes_nothing(network, store_url):
@@ -76,8 +78,8 @@ def test_a_cycle_skips_folders_dated_weeks_back_and_a_full_scan_finds_them(netwo
     network.deliver([0, 24 * 40])
     network.ingest()
     network.deliver([1, 24 * 40 + 1])
-    (outcome,) = ingest_radar.fn(str(network.region), recent=True)
-    assert outcome.taken == 2
+    check_radar(StageContext.of(network.region), recent=True)
+    assert len(entries(network, "radials-inputs")) == 6
     assert "2 new or changed" in network.ingest()
 
 
@@ -244,11 +246,11 @@ def test_hour_by_hour_equals_all_at_once_and_later_files_change_no_earlier_hour(
 def test_a_bearing_error_of_20_degrees_shows_in_the_stored_health(tmp_path):
     sea = simulate(seed=3, days=6, cells=20, bearing_error=(1, 20, "2024-02-05"))
     cli("ingest", region := write_region(sea, tmp_path, roms_days=0, brief=True))
-    days = load_region(region).open_store().snapshot().entries("totals")
+    days = snapshot_of(region).entries(TOTALS)
     for index, site in enumerate(sea.sites):
-        own = {day: e["sites"][site.name] for day, e in days.items() if site.name in e["sites"]}
+        own = {day: e.sites[site.name] for day, e in days.items() if site.name in e.sites}
         finding = check_bearing(site.name, own, 10, None)
-        assert (finding and finding.since) == ("2024-02-05" if index == 1 else None)
+        assert (finding and str(finding.since)) == ("2024-02-05" if index == 1 else None)
 
 
 @pytest.mark.parametrize(

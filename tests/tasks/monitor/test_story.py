@@ -5,15 +5,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from regions import START, at, cli, exported, mooring, write_mooring
+from regions import START, at, cli, exported, mooring, snapshot_of, write_mooring
 from webhook import TOKEN, Webhook
 
-from currentcast.moment import Moment
-from currentcast.pipeline.known import load_model
-from currentcast.pipeline.retraining import retraining_due
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
-from currentcast.store.registry import CURRENTS
+from currentcast.store.catalogue import MODELS
+from currentcast.store.registry import CURRENTS_REGISTRY
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.inputs import load_model
+from currentcast.tasks.train.stage import retraining_due
 
 
 @pytest.fixture
@@ -23,8 +24,8 @@ def hook():
 
 
 def decisions(region):
-    snapshot = Moment.of(region, None).outputs.snapshot()
-    return list(snapshot.entries(CURRENTS.log_product).values())
+    snapshot = snapshot_of(region)
+    return list(snapshot.entries(CURRENTS_REGISTRY.decisions).values())
 
 
 def errors(region, current, day):
@@ -47,14 +48,16 @@ def test_a_lasting_change_is_alerted_once_mended_by_retraining_and_resolved_once
             fired, broken = day, errors(region, current, day)
         if len(hook.about("skill-drift")) == 2:
             break
-        if retraining_due(Moment.of(region, pd.Timestamp(at(day)))):
+        if retraining_due(StageContext.of(region, pd.Timestamp(at(day)))):
             cli("train", region, "--at", at(day))
 
     assert 64 < fired <= 71
     firing, resolved = hook.about("skill-drift")
     assert "firing" in firing["title"] and "resolved" in resolved["title"]
     assert "since 2024-03-05" in firing["message"] and "Likely cause" in firing["message"]
-    assert any(d["action"] == "promoted" and d["time"] > at(fired) for d in decisions(region))
+    assert any(
+        d.action == "promoted" and d.time > np.datetime64(at(fired)) for d in decisions(region)
+    )
     assert errors(region, current, day) < 0.7 * broken
     for later in range(day, 99):
         cli("monitor", region, "--at", at(later))
@@ -100,9 +103,9 @@ def test_a_challenger_trained_on_corrupted_data_is_refused(tmp_path):
     cli("train", region, "--at", at(29))
     assert "refused" in cli("train", region, "--at", at(69, 23)).output
     first, second = decisions(region)
-    assert (first["action"], second["action"]) == ("promoted", "refused")
-    assert "against the champion's" in second["reason"]
-    assert first["model"] in cli("forecast", region, "--at", at(69, 23)).output
+    assert (first.action, second.action) == ("promoted", "refused")
+    assert "against the champion's" in second.reason
+    assert first.model in cli("forecast", region, "--at", at(69, 23)).output
 
 
 def test_a_failed_delivery_is_retried_in_order_and_none_is_repeated(tmp_path, hook):
@@ -136,12 +139,12 @@ def test_a_bearing_error_names_its_site_and_bars_its_hours_until_acknowledged(tm
 
     def learned_until():
         cli("train", region, "--at", at(11, 23))
-        store = Moment.of(region, None).outputs
-        models = store.snapshot().entries("models").values()
+        store = StageContext.of(region).outputs
+        models = store.snapshot().entries(MODELS).values()
         return max(load_model(store, model).summary.end for model in models)
 
-    assert learned_until() < at(8)
+    assert learned_until() < np.datetime64(at(8))
     cli("acknowledge", region, site.lower())
     cli("monitor", region, "--at", at(11, 23))
     assert "resolved" in hook.about("site-bearing")[-1]["title"]
-    assert learned_until() > at(11)
+    assert learned_until() > np.datetime64(at(11))

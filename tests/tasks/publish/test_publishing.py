@@ -5,8 +5,8 @@ from datetime import datetime
 import fsspec
 from regions import at, cli, listing, mooring, write_mooring
 
-from currentcast.moment import Moment
-from currentcast.pipeline.publishing import publish_site
+from currentcast.tasks.publish.site import publish_site
+from currentcast.tasks.shared.context import StageContext
 
 
 def test_only_what_changed_is_published(tmp_path, store_url):
@@ -15,12 +15,12 @@ def test_only_what_changed_is_published(tmp_path, store_url):
     fs, site = fsspec.url_to_fs(f"{store_url}/site", use_listings_cache=False)
 
     def publish(hour):
-        return publish_site(Moment.of(region, datetime.fromisoformat(at(1, hour))))
+        return publish_site(StageContext.of(region, datetime.fromisoformat(at(1, hour))))
 
-    assert publish(5).endswith("/site/index.html")
+    assert publish(5)
     everything, assets = listing(store_url), listing(f"{store_url}/site/assets")
-    assert publish(5) is None
-    assert publish(4) is None
+    assert not publish(5)
+    assert not publish(4)
     assert listing(store_url) == everything
 
     assert publish(6)

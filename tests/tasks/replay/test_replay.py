@@ -1,19 +1,24 @@
 """A replay of the past sees only what was known then, and agrees with what was issued."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from regions import at, cli, exported, listing, mooring, write_mooring
+from regions import at, cli, exported, listing, mooring, snapshot_of, write_mooring
 
 import currentcast
-from currentcast.moment import Moment
+from currentcast.flows.cycle import days_of_cycles
+from currentcast.forecast.methods import METHODS
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
+from currentcast.store.catalogue import FORECAST, MODELS
 from currentcast.store.compaction import compact
 from currentcast.store.sweep import GRACE_HOURS, sweep
+from currentcast.tasks.forecast.stage import forecast
+from currentcast.tasks.shared.context import StageContext
 
 FIELDS = ["u", "v", "radius90"]
 
@@ -79,10 +84,10 @@ def test_a_backfill_retrains_and_keeps_its_results_apart(tmp_path):
     assert list(alerts["time"]) == [pd.Timestamp(at(44, 12)), pd.Timestamp(at(45))]
     assert exported(region, "alerts").empty and not exported(region, "scores", "--replay").empty
     assert "no model yet" in cli("models", region).output
-    replay = Moment.of(region, None, replay=True).outputs.snapshot()
-    models = replay.entries("models")
+    replay = StageContext.of(region, replay=True).outputs.snapshot()
+    models = replay.entries(MODELS)
     assert len(models) > 1
-    assert all(models[e["model"]]["end"] <= key for key, e in replay.entries("forecast").items())
+    assert all(models[e.model].end <= key for key, e in replay.entries(FORECAST).items())
 
 
 @pytest.fixture
@@ -98,8 +103,8 @@ def test_a_forecast_is_recomputed_after_its_inputs_were_corrected_and_swept(tmp_
     write_mooring(tmp_path, times, current + 0.05, -wind)
     cli("ingest", region)
     cli("fill", region)
-    store = Moment.of(region, None).inputs
-    compact(store, "2025")
+    store = StageContext.of(region).inputs
+    compact(store, np.datetime64("2025-01-01"))
     removed = [sweep(store, time.time() + n * GRACE_HOURS * 3601) for n in (0, 1)]
     assert removed[1] > 0
     said = cli("audit", region, "--issue", at(30)).output
@@ -107,11 +112,8 @@ def test_a_forecast_is_recomputed_after_its_inputs_were_corrected_and_swept(tmp_
 
 
 def test_an_audit_notices_a_forecast_that_differs(issued, monkeypatch):
-    from currentcast.forecast.methods import METHODS
-    from currentcast.pipeline import audit
-
-    real = audit.issue
-    monkeypatch.setattr(audit, "issue", lambda *a, **k: real(*a, **k, methods=list(METHODS)[1:]))
+    changed = METHODS | {"hybrid": METHODS["persistence"]}
+    monkeypatch.setattr("currentcast.forecast.issuing.METHODS", changed)
     assert "DIFFERS" in cli("audit", issued[0], code=1).output
 
 
@@ -135,3 +137,14 @@ def test_scores_are_those_of_the_issued_forecast_against_measured_hours(tmp_path
     error = hybrid["u"].values + 1j * hybrid["v"].values - current[24 * 30 + 1 :][:72]
     assert sums.sel(stat="n") == 63
     assert float(sums.sel(stat="error2")) == pytest.approx(np.nansum(abs(error) ** 2), rel=2e-3)
+
+
+def test_a_past_period_leaves_alone_every_forecast_that_was_issued_live(issued):
+    context = StageContext.of(issued[0], pd.Timestamp(at(31, 6)))
+    forecast(replace(context, live=True))
+    live = snapshot_of(issued[0]).get(FORECAST, context.at)
+    for day in days_of_cycles(context.as_of(np.datetime64(at(31, 18))), np.datetime64(at(31)), 6):
+        forecast(day)
+    stored = snapshot_of(issued[0]).entries(FORECAST, np.datetime64(at(31)))
+    assert [entry.live for entry in stored.values()] == [False, True, False, False]
+    assert stored[context.at] == live

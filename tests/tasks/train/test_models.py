@@ -1,11 +1,10 @@
-from regions import at, cli, exported, mooring, write_mooring
+from regions import at, cli, exported, mooring, snapshot_of, write_mooring
 
-from currentcast.moment import Moment
-from currentcast.store.registry import CURRENTS
+from currentcast.store.registry import CURRENTS_REGISTRY
 
 
 def champion(region):
-    return CURRENTS.champion(Moment.of(region, None).outputs.snapshot())["id"]
+    return CURRENTS_REGISTRY.champion(snapshot_of(region)).id
 
 
 def test_a_rollback_holds_until_it_is_lifted(tmp_path):
@@ -39,7 +38,7 @@ def test_a_failed_retraining_keeps_the_champion_and_raises_an_alert(tmp_path, mo
         raise MemoryError
 
     with monkeypatch.context() as patch:
-        patch.setattr("currentcast.pipeline.known.train", too_large)
+        patch.setattr("currentcast.tasks.shared.inputs.train", too_large)
         cli("train", region, "--at", at(25), code=1)
     cli("monitor", region, "--at", at(25))
     assert champion(region) == before

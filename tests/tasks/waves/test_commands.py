@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 from datetime import datetime
@@ -6,17 +7,18 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from regions import cli, exported, snapshot_of
 
 import currentcast
-from currentcast.cli import app
-from currentcast.core.errors import InputError, NotEnoughData
-from currentcast.flows import waves as flows
-from currentcast.moment import Moment
-from currentcast.pipeline.wave_models import champion_of, load_model, training_due
-from currentcast.pipeline.wave_records import load_records
+from currentcast.flows.stages import housekeeping
+from currentcast.flows.waves import waves
 from currentcast.simulation.waves import write_wave_region
-from currentcast.tasks import waves as tasks
+from currentcast.store.catalogue import BUOYS, WAVE_MODELS, WAVES
+from currentcast.store.registry import WAVES_REGISTRY
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.waves.ingest import ingest_waves
+from currentcast.tasks.waves.records import load_records
+from currentcast.tasks.waves.train import load_model, training_due
 from currentcast.waves.orca.inputs import Recipe
 from currentcast.waves.records import Records, before
 from currentcast.waves.training import train
@@ -25,7 +27,7 @@ END = datetime(2024, 1, 30, 23)
 
 
 def run(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+    return cli(*words).output
 
 
 def write(sea, folder, *, without=()):
@@ -52,11 +54,12 @@ def region(trained, tmp_path):
 
 
 @pytest.fixture
-def flow(monkeypatch):
-    """The flow's own logic, with no Prefect server."""
-    for name in ("ingest_waves", "train_waves", "estimate_waves", "monitor", "site"):
-        monkeypatch.setattr(flows, name, getattr(flows, name).fn)
-    return flows.waves.fn.__wrapped__
+def flow(serverless):
+    return serverless(waves)
+
+
+def champion_of(context):
+    return WAVES_REGISTRY.champion(context.outputs.snapshot(), context.at)
 
 
 def test_files_to_export_equals_the_library_on_the_training_period_alone(region, sea, tmp_path):
@@ -82,7 +85,7 @@ def test_files_to_export_equals_the_library_on_the_training_period_alone(region,
         time=slice("2024-01-20T03", "2024-01-22T00")
     )
     np.testing.assert_allclose(table["hs"], expected["hs"].values.ravel(), atol=2e-3)
-    assert champion_of(Moment.of(region, END))["end"] == "2024-01-10T05"
+    assert str(champion_of(StageContext.of(region, END)).end) == "2024-01-10T05"
 
 
 def test_part_of_a_day_keeps_the_rest_and_a_repeat_writes_nothing(region):
@@ -104,7 +107,7 @@ def test_rotated_files_lose_nothing_and_a_correction_wins(region, sea):
     text = "#YY MM DD hh mm WVHT\n2024 01 30 22 50 1.77\n2024 01 30 23 50 1.88\n"
     (region.parent / "buoys/sim02.txt").write_text(text)
     run("ingest", region)
-    records = load_records(Moment.of(region, None), np.datetime64("2025"))
+    records = load_records(StageContext.of(region), np.datetime64("2025"))
     assert records.model.sizes == sea.model.sizes
     assert records.hs[-2:, 1] == pytest.approx([1.77, 1.88])
     assert np.isfinite(records.hs).sum() == sea.buoys["hs"].count() + 1
@@ -122,14 +125,14 @@ def test_the_flow_alerts_on_a_silent_buoy_and_a_stale_estimate(sea, tmp_path, fl
         ["buoy-silent", "SIM03"],
         ["waves-stale", ""],
     ]
-    assert len(Moment.of(region, END).outputs.snapshot().entries("wave-models")) == 1
+    assert len(StageContext.of(region, END).outputs.snapshot().entries(WAVE_MODELS)) == 1
 
 
 def test_the_flow_estimates_and_alerts_even_if_training_fails(region, flow, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(tasks, "train_model", fail)
+    monkeypatch.setattr("currentcast.tasks.waves.train.train", fail)
     with pytest.raises(MemoryError):
         flow(str(region), datetime(2024, 3, 15))
     assert published(region).sizes["time"] > 700
@@ -137,38 +140,39 @@ def test_the_flow_estimates_and_alerts_even_if_training_fails(region, flow, monk
 
 
 def test_training_is_due_with_age_or_a_new_buoy_but_not_after_a_rollback(region):
-    assert not training_due(Moment.of(region, END))
-    assert training_due(Moment.of(region, datetime(2024, 2, 10)))
+    assert not training_due(StageContext.of(region, END))
+    assert training_due(StageContext.of(region, datetime(2024, 2, 10)))
     text = "time,lat,lon,hs\n2024-01-30T00:00,55.1,2.1,1\n"
     (region.parent / "buoys/new.txt").write_text(text)
     run("ingest", region)
-    assert training_due(Moment.of(region, END))
-    first = champion_of(Moment.of(region, END))
+    assert training_due(StageContext.of(region, END))
+    first = champion_of(StageContext.of(region, END))
     run("waves", "train", region, "--train-end", "2024-01-04")
     run("models", region, "rollback")
-    assert champion_of(Moment.of(region, None)) == first
-    assert not training_due(Moment.of(region, None))
+    assert champion_of(StageContext.of(region)) == first
+    assert not training_due(StageContext.of(region))
 
 
 def test_orca_falls_back_to_the_best_baseline_without_pytorch(region, monkeypatch):
-    moment = Moment.of(region, END)
-    champion = champion_of(moment)
-    model = replace(load_model(moment.outputs, champion), orca_weights=b"trained elsewhere")
-    monkeypatch.setattr(tasks, "champion_of", lambda _: champion | {"method": "orca"})
-    monkeypatch.setattr(tasks, "load_model", lambda *_: model)
+    context = StageContext.of(region, END)
+    champion = champion_of(context)
+    model = replace(load_model(context.outputs, champion), orca_weights=b"trained elsewhere")
+    context.outputs.transact(
+        lambda tx: tx.put(WAVE_MODELS, champion.id, champion.but(method="orca"))
+    )
+    monkeypatch.setattr("currentcast.tasks.waves.estimate.load_model", lambda *_: model)
     monkeypatch.setattr("currentcast.waves.model.orca_installed", lambda: False)
     run("waves", "estimate", region, "--from", "2024-01-30")
-    assert published(region).attrs["method"] == champion["baseline"]
+    assert published(region).attrs["method"] == champion.baseline
 
 
 def test_a_model_alone_is_labelled(sea, tmp_path):
     region = write(sea, tmp_path, without=("buoys", "stations"))
     assert "model output only" in run("waves", "train", region)
     assert "model output only" in run("waves", "estimate", region)
-    assert published(region).attrs["model_only"] == 1
     run("export", region, "waves", "--to", tmp_path / "waves.csv")
     assert set(pd.read_csv(tmp_path / "waves.csv")["source"]) == {"model_output_only"}
-    result = json.loads(run("waves", "evaluate", region, "--json"))
+    result = json.loads(cli("waves", "evaluate", region, "--json").printed)
     assert "model output only" in result["labels"][0]
     assert {"mae", "mse", "rmse"} <= set(result["scores"][0])
 
@@ -184,23 +188,67 @@ def test_buoys_alone_give_a_map_around_them(sea, tmp_path):
 
 
 def test_mistakes_are_explained(region, sea, tmp_path):
-    with pytest.raises(NotEnoughData, match="no buoy has a wave height before 2020"):
-        run("waves", "train", region, "--train-end", "2020-01-01")
-    with pytest.raises(NotEnoughData, match="in that period"):
-        run("waves", "estimate", region, "--from", "2025-01-01")
-    with pytest.raises(InputError, match="this model has nearest"):
-        run("waves", "estimate", region, "--method", "orca")
-    unplaced = write(sea, tmp_path / "unplaced", without=("stations",))
-    with pytest.raises(NotEnoughData, match="waves train"):
-        run("waves", "estimate", unplaced)
-    assert (
-        "'SIM01' has no position" in tasks.ingest_waves.fn(unplaced)[0].problems["buoys/SIM01.txt"]
+    assert re.search(
+        "no buoy has a wave height before 2020",
+        cli("waves", "train", region, "--train-end", "2020-01-01", code=1).output,
     )
+    assert re.search(
+        "in that period", cli("waves", "estimate", region, "--from", "2025-01-01", code=1).output
+    )
+    assert re.search(
+        "this model has nearest",
+        cli("waves", "estimate", region, "--method", "orca", code=1).output,
+    )
+    unplaced = write(sea, tmp_path / "unplaced", without=("stations",))
+    assert re.search("waves train", cli("waves", "estimate", unplaced, code=1).output)
+    assert "'SIM01' has no position" in cli("ingest", unplaced, code=1).output
 
 
 def test_the_demo_runs_to_a_labelled_map_and_spares_other_folders(tmp_path):
     said = run("waves", "demo", tmp_path / "demo", "--steps", 0)
     assert "buoys withheld in turn (simulated)" in said
     assert "SIM01" in (tmp_path / "demo/store/site/waves.html").read_text()
-    with pytest.raises(InputError, match="something other than this demo"):
-        run("waves", "demo", tmp_path)
+    assert re.search(
+        "something other than this demo", cli("waves", "demo", tmp_path, code=1).output
+    )
+
+
+def test_a_changed_setting_of_time_withdraws_what_was_read_under_the_old_one(tmp_path):
+    rows = "".join(f"01/03/2024 {hour:02d}:00,55,3,{1 + hour / 20}\n" for hour in range(24))
+    (tmp_path / "buoy.csv").write_text(f"time,lat,lon,hs\n{rows}")
+    region = tmp_path / "region.toml"
+    for day_first in ("false", "true"):
+        settings = f'[waves]\nbuoys = ["buoy.csv"]\nsteps = 0\nday_first = {day_first}\n'
+        region.write_text(f'name = "w"\nstore = "store"\n{settings}')
+        run("waves", "train", region)
+        run("waves", "estimate", region)
+    for product in (BUOYS, WAVES):
+        assert list(map(str, snapshot_of(region).entries(product))) == ["2024-03-01"]
+
+
+def test_housekeeping_finds_a_wave_archive_that_arrives_late(tmp_path, serverless):
+    def deliver(day):
+        (folder := tmp_path / "in" / day.replace("-", "/")).mkdir(parents=True)
+        (folder / "buoy.csv").write_text(f"time,lat,lon,hs\n{day}T00:00,55,3,1\n")
+
+    region = tmp_path / "region.toml"
+    region.write_text('name = "w"\nstore = "store"\n[waves]\nbuoys = ["in/**/*.csv"]\n')
+    deliver("2024-03-01")
+    run("ingest", region)
+    deliver("2023-06-01")
+    ingest_waves(StageContext.of(region), recent=True)
+    assert len(snapshot_of(region).entries(BUOYS)) == 1
+    serverless(housekeeping)(str(region))
+    assert len(snapshot_of(region).entries(BUOYS)) == 2
+
+
+def test_each_hour_keeps_its_own_label_when_buoys_replace_the_model(sea, tmp_path):
+    region = write(sea, tmp_path, without=("buoys", "stations"))
+    run("waves", "train", region)
+    run("waves", "estimate", region, "--from", "2024-01-09", "--to", "2024-01-10T11")
+    run("waves", "train", write(sea, tmp_path))
+    run("waves", "estimate", region, "--from", "2024-01-10T12", "--to", "2024-01-11T23")
+    table = exported(region, "waves")
+    later = table["time"] >= "2024-01-10T12"
+    assert set(table["source"][later]) == {"buoy_measurements"}
+    assert set(table["source"][~later]) == {"model_output_only"}

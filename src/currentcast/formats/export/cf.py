@@ -11,34 +11,9 @@ import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.formats.regrid.regular_grid import fit_grid
+from currentcast.records.variables import CF_ATTRIBUTES, About
 
 CHUNK_VALUES = 1_000_000
-TITLES = {
-    "totals": "Quality-controlled hourly surface currents",
-    "filled": "Gap-filled hourly surface currents",
-    "wind": "Wind at 10 m, sampled at the current cells",
-    "roms": "Ocean-model surface currents, sampled at the current cells",
-    "forecast": "Forecast of surface currents",
-    "scores": "Scores of the forecasts",
-    "alerts": "Alerts that fired or resolved",
-    "waves": "Estimated significant wave height",
-}
-# Long name, standard name, units.
-_VARIABLES = {
-    "time": ("time (UTC)", "time", None),
-    "reference_time": ("start of the model run (UTC)", "forecast_reference_time", None),
-    "issue_time": ("issue time of the forecast (UTC)", "forecast_reference_time", None),
-    "lead": ("time since the issue time", "forecast_period", "hours"),
-    "lat": ("latitude", "latitude", "degrees_north"),
-    "lon": ("longitude", "longitude", "degrees_east"),
-    "u": ("eastward surface current", "surface_eastward_sea_water_velocity", "m s-1"),
-    "v": ("northward surface current", "surface_northward_sea_water_velocity", "m s-1"),
-    "u10": ("eastward wind at 10 m", "eastward_wind", "m s-1"),
-    "v10": ("northward wind at 10 m", "northward_wind", "m s-1"),
-    "hs": ("significant wave height", "sea_surface_wave_significant_height", "m"),
-    "radius90": ("distance from (u, v) within which 90% of measured vectors fall", None, "m s-1"),
-    "basis": ("what the forecast rests on", "status_flag", None),
-}
 _AXES = {"time": "T", "lat": "Y", "lon": "X"}
 _WGS84 = {
     "grid_mapping_name": "latitude_longitude",
@@ -59,17 +34,15 @@ def one_forecast(issued: xr.Dataset) -> xr.Dataset:
     return forecast.assign_coords(time=("lead", valid)).swap_dims(lead="time")
 
 
-def described(data: xr.Dataset | pd.DataFrame, product: str) -> xr.Dataset:
+def described(data: xr.Dataset | pd.DataFrame, product: About) -> xr.Dataset:
     """Return a copy with all the attributes that other tools look for."""
     if isinstance(data, pd.DataFrame):
         data = _from_table(data)
-    dataset = _gridded(data) if product == "forecast" else data.copy()
+    dataset = _gridded(data) if "issue_time" in data.coords else data.copy()
     dataset = dataset.drop_encoding()
     for name, variable in dataset.variables.items():
-        known = _VARIABLES.get(str(name), (None,) * 3)
-        named = dict(zip(("long_name", "standard_name", "units"), known, strict=True))
         attrs = {"long_name": str(name).replace("_", " "), **variable.attrs}
-        attrs |= {key: value for key, value in named.items() if value}
+        attrs |= CF_ATTRIBUTES.get(str(name), {})
         if name in _AXES and name in dataset.dims:
             attrs["axis"] = _AXES[str(name)]
         if "flag_values" in attrs:  # a store hands back a list, and CF wants the variable's type
@@ -140,20 +113,20 @@ def _gridded(forecast: xr.Dataset) -> xr.Dataset:
     )
 
 
-def _discovery(dataset: xr.Dataset, product: str) -> dict[str, Any]:
+def _discovery(dataset: xr.Dataset, product: About) -> dict[str, Any]:
     """Return the global attributes of ACDD that the data can tell."""
     region, software = dataset.attrs.get("region"), f"currentcast {version('currentcast')}"
-    title = TITLES[product] + (f", {region}" if region else "")
+    title = product.title + (f", {region}" if region else "")
     title += " (simulated)" if dataset.attrs.get("simulated") else ""
     attrs: dict[str, Any] = {
         "Conventions": "CF-1.8, ACDD-1.3",
         "title": title,
         "summary": f"{title}. Vectors point where the water or air is going; times are UTC.",
-        "keywords": "ocean waves" if product == "waves" else "ocean currents, HF radar",
+        "keywords": product.keywords,
         "source": software,
         "history": f"exported by {software}",
         "product_version": version("currentcast"),
-        "processing_level": "Level 3" if product == "totals" else "Level 4",
+        "processing_level": f"Level {product.level}",
     }
     if "issue_time" in dataset.coords:
         issued = _iso(dataset["issue_time"].values)
@@ -166,7 +139,7 @@ def _discovery(dataset: xr.Dataset, product: str) -> dict[str, Any]:
         for name in ("lat", "lon"):
             attrs[f"geospatial_{name}_min"] = dataset[name].values.min()
             attrs[f"geospatial_{name}_max"] = dataset[name].values.max()
-            attrs[f"geospatial_{name}_units"] = _VARIABLES[name][2]
+            attrs[f"geospatial_{name}_units"] = CF_ATTRIBUTES[name]["units"]
     return attrs
 
 

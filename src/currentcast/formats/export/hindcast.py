@@ -8,19 +8,17 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+from currentcast.records.variables import CF_ATTRIBUTES
+
 _DIMENSIONS = ("forecaster", "issue_time", "lead", "cell")
-_VARIABLES = {
-    "u": (_DIMENSIONS, {"standard_name": "surface_eastward_sea_water_velocity"}),
-    "v": (_DIMENSIONS, {"standard_name": "surface_northward_sea_water_velocity"}),
-    "radius90": (_DIMENSIONS[1:], {"long_name": "radius round hybrid that should hold 90%"}),
-}
+_VARIABLES = frozendict(u=_DIMENSIONS, v=_DIMENSIONS, radius90=_DIMENSIONS[1:])
 
 
 @contextmanager
 def hindcast_writer(
     path: Path, attributes: Mapping[str, object]
 ) -> Iterator[Callable[[xr.Dataset], None]]:
-    """Yield a function that appends forecasts. `attributes` are read when the file is closed."""
+    """Yield a function that appends forecasts."""
     with netCDF4.Dataset(path, "w") as file:
         names: list[str] = []
 
@@ -61,7 +59,7 @@ def _define(file: netCDF4.Dataset, forecasts: xr.Dataset) -> None:
         variable.setncatts(attributes)
         variable[:] = forecasts[name].values
     issues = int(np.clip(100_000 // (leads * cells), 1, 128))
-    for name, (dimensions, attributes) in _VARIABLES.items():
+    for name, dimensions in _VARIABLES.items():
         chunks = (1, issues, leads, cells)[-len(dimensions) :]
         variable = file.createVariable(name, "f4", dimensions, chunksizes=chunks, fill_value=np.nan)
-        variable.setncatts(attributes | {"units": "m s-1", "coordinates": "lat lon"})
+        variable.setncatts(CF_ATTRIBUTES[name] | {"coordinates": "lat lon"})

@@ -10,16 +10,16 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from currentcast.radar.geometry import wrapped
+from currentcast.records.variables import About
 
 ROWS_AT_ONCE = 300_000
 DECIMALS = {"lat": 7, "lon": 7, "direction": 1}
-_LEADING = {"wind": ("u10", "v10"), "waves": ("hs",)}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 type Columns = dict[str, xr.Variable]
 
 
-def csv(dataset: xr.Dataset, product: str) -> Iterator[bytes]:
+def csv(dataset: xr.Dataset, product: About) -> Iterator[bytes]:
     """Yield a CSV file in pieces: `time,lat,lon`, the product's values, then the rest."""
     yield ",".join(_columns(dataset, product)).encode() + b"\n"
     for rows in _rows(dataset, product):
@@ -27,11 +27,11 @@ def csv(dataset: xr.Dataset, product: str) -> Iterator[bytes]:
         yield _joined([b"", *[b","] * (len(fields) - 1)], fields, b"\n")
 
 
-def geojson(dataset: xr.Dataset, product: str) -> Iterator[bytes]:
+def geojson(dataset: xr.Dataset, product: About) -> Iterator[bytes]:
     """Yield a FeatureCollection in pieces, with one point for each time and place."""
     about = {name: value for name, value in dataset.attrs.items() if isinstance(value, str | int)}
     about.pop("Conventions", None)
-    about |= {"product": product, "units": "UTC, m, m/s; direction: degrees true, toward"}
+    about |= {"product": product.name, "units": "UTC, m, m/s; direction: degrees true, toward"}
     yield b'{"type":"FeatureCollection","metadata":%s,"features":[' % json.dumps(about).encode()
     skip = 1  # the comma before the first feature
     for rows in _rows(dataset, product):
@@ -64,9 +64,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     table.to_csv(path, index=False, date_format="%Y-%m-%dT%H:%M:%SZ", lineterminator="\r\n")
 
 
-def _columns(dataset: xr.Dataset, product: str) -> Columns:
+def _columns(dataset: xr.Dataset, product: About) -> Columns:
     """Pick all that varies with time, place or both. Each QC test gets a column of its own."""
-    leading = _LEADING.get(product, ("u", "v"))
+    leading = product.values
     dims = set(dataset[leading[0]].dims)
     columns: Columns = {}
     for name in map(str, ("time", "lat", "lon", *leading, *dataset.data_vars, *dataset.coords)):
@@ -80,14 +80,14 @@ def _columns(dataset: xr.Dataset, product: str) -> Columns:
     return columns
 
 
-def _rows(dataset: xr.Dataset, product: str) -> Iterator[Columns]:
+def _rows(dataset: xr.Dataset, product: About) -> Iterator[Columns]:
     """Yield the rows that hold a value as flat columns, a bounded number at once."""
     (along,), (across,) = dataset["time"].dims, dataset["lat"].dims
     step = max(1, ROWS_AT_ONCE // max(dataset.sizes[across], 1))
     for start in range(0, dataset.sizes[along], step):
         piece = dataset.isel({along: slice(start, start + step)}).compute()
         sizes = {dim: piece.sizes[dim] for dim in (along, across)}
-        kept = np.isfinite(piece[_LEADING.get(product, "u")[0]].variable.set_dims(sizes).values)
+        kept = np.isfinite(piece[product.values[0]].variable.set_dims(sizes).values)
         if kept.any():
             yield {
                 name: xr.Variable("row", column.set_dims(sizes).values[kept], column.attrs)

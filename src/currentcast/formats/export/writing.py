@@ -15,20 +15,20 @@ from fsspec.implementations.local import LocalFileSystem
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact, write_atomically
 from currentcast.formats.export import cf, text
+from currentcast.records.variables import About
 
 SUFFIXES = (".csv", ".nc", ".zarr", ".geojson")
-PRODUCTS = tuple(cf.TITLES)
 IN_MEMORY_BYTES = 100_000_000
 
 
-def export(dataset: xr.Dataset | pd.DataFrame, product: str, path: str | Path) -> None:
+def export(dataset: xr.Dataset | pd.DataFrame, product: About, path: str | Path) -> None:
     """Write a product to a path or an fsspec URL, replacing what is there at once.
 
     `scores` and `alerts` are DataFrames and the rest Datasets, which may be lazy: a long record
     is written a piece at a time.
     """
     suffix = check_target(product, path)
-    if product == "forecast" and isinstance(dataset, xr.Dataset):
+    if isinstance(dataset, xr.Dataset) and "issue_time" in dataset.dims:
         dataset = cf.one_forecast(dataset)
     try:
         with draft_of(str(path), suffix) as draft, dask.config.set(scheduler="synchronous"):
@@ -38,19 +38,19 @@ def export(dataset: xr.Dataset | pd.DataFrame, product: str, path: str | Path) -
         raise InputError(f"{redact(path)}: cannot be written: {cause}") from None
 
 
-def check_target(product: str, path: str | Path) -> str:
+def check_target(product: About, path: str | Path) -> str:
     """Return the suffix that chooses the format, or refuse before anything is loaded."""
-    if product not in PRODUCTS:
-        raise InputError(f"no product '{product}'; choose from {', '.join(PRODUCTS)}")
     suffix = PurePosixPath(redact(path)).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{redact(path)}: the name must end in one of {', '.join(SUFFIXES)}")
-    if suffix == ".geojson" and product in ("scores", "alerts"):
-        raise InputError(f"{redact(path)}: {product} have no positions; use .csv, .nc or .zarr")
+    if suffix == ".geojson" and not product.values:
+        raise InputError(
+            f"{redact(path)}: {product.name} have no positions; use .csv, .nc or .zarr"
+        )
     return suffix
 
 
-def _write(data: xr.Dataset | pd.DataFrame, product: str, draft: Path) -> None:
+def _write(data: xr.Dataset | pd.DataFrame, product: About, draft: Path) -> None:
     if draft.suffix in (".nc", ".zarr"):
         dataset = cf.described(data, product)
         encoding = cf.encoding(dataset, netcdf=draft.suffix == ".nc")

@@ -1,7 +1,7 @@
-"""Skill drift: a CUSUM of each day's signs against their usual values, one for each likely cause.
+"""Skill drift: for each likely cause, a CUSUM of daily indicators against their usual values.
 
-Each cause would reverse some signs. They are weighted by how steady they have been in this region,
-so a tidal strait is judged by its tides and an open sea by its wind response.
+Each cause would reverse some indicators. They are weighted by how steady they have been in this
+region, so a tidal strait is judged by its tides and an open sea by its wind response.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,29 +10,33 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from currentcast.monitor.findings import Finding
+from currentcast.records.alerts import Finding, Reference
+from currentcast.records.models import CurrentsModel
 
 WINDOW_DAYS = 7
 USUAL_DAYS, LEAST_USUAL_DAYS = 50, 10
 # In log-likelihood. A day counts for at most MOST_A_DAY, so that no event of two days can fire.
 LIMIT, MOST_A_DAY = 6.5, 3.0
-# Where signs are steady, a shift this large is drift short of a reversal; but they must
+# Where indicators are steady, a shift this large is drift short of a reversal; but they must
 # fall by LEAST_FALL times their usual value, since a storm also drowns some of them.
 SOUGHT_SIGMAS, LEAST_FALL = 5.0, 1.3
-LEAST_SIGMAS = 0.7  # signs that are usually no clearer than this cannot tell of their cause
-# These signs scatter mostly on windy days, and then away from the fault, which understates it.
+LEAST_SIGMAS = 0.7  # indicators that are usually no clearer than this cannot tell of their cause
+# These indicators scatter mostly on windy days, and then away from the fault, which understates it.
 SKEW = {"swapped": 1.5}
 RECOVERED_DAYS = 3
-Signs = Mapping[str, float]
-Days = Mapping[str, Signs]  # oldest first
+
+type Indicators = Mapping[str, float]  # of one day, by name
+type Days = Mapping[np.datetime64, Indicators]  # oldest first
 
 _CORRELATIONS = ("flow", "tendency", "pattern", "wind")
 _AXES = ("axis", "axis_hourly", "axis_local", "axis_local_tendency")
 
 
-def _turned(sense: int) -> Callable[[Signs], list[float]]:
-    def values(signs: Signs) -> list[float]:
-        parts = [signs.get(f"{n}.{p}", np.nan) for n in _CORRELATIONS + _AXES for p in ("re", "im")]
+def _turned(sense: int) -> Callable[[Indicators], list[float]]:
+    def values(indicators: Indicators) -> list[float]:
+        parts = [
+            indicators.get(f"{n}.{p}", np.nan) for n in _CORRELATIONS + _AXES for p in ("re", "im")
+        ]
         count = 2 * len(_CORRELATIONS)
         pairs = zip(parts[:count:2], parts[1:count:2], strict=True)
         return [re - sense * im for re, im in pairs] + parts[count:]
@@ -40,8 +44,8 @@ def _turned(sense: int) -> Callable[[Signs], list[float]]:
     return values
 
 
-def _plain(*names: str) -> Callable[[Signs], list[float]]:
-    return lambda signs: [signs.get(name, np.nan) for name in names]
+def _plain(*names: str) -> Callable[[Indicators], list[float]]:
+    return lambda indicators: [indicators.get(name, np.nan) for name in names]
 
 
 _TURNED = "the currents, or the way that they are measured, have changed direction or pattern"
@@ -61,9 +65,9 @@ CAUSES = {
 @dataclass(frozen=True)
 class Evidence:
     cause: str
-    days: list[str]
+    days: list[np.datetime64]
     daily: NDArray[np.float64]  # log-likelihood of the cause against the usual
-    share: NDArray[np.float64]  # 1 where a day was as usual, -1 where its signs were reversed
+    share: NDArray[np.float64]  # 1 where a day was as usual, -1 where its indicators were reversed
 
     @property
     def _totals(self) -> NDArray[np.float64]:
@@ -75,22 +79,24 @@ class Evidence:
         return max(float(self._totals.max()), 0) / LIMIT
 
     @property
-    def since(self) -> str:
+    def since(self) -> np.datetime64:
         return self.days[int(self._totals.argmax())]
 
 
 def _weigh(cause: str, usual: Days, recent: Days) -> Evidence | None:
     values = CAUSES[cause][0]
-    past, now = (np.array([values(signs) for signs in days.values()]) for days in (usual, recent))
-    known = np.isfinite(past).sum(axis=0) >= LEAST_USUAL_DAYS
-    if not known.any():
+    past, now = (
+        np.array([values(indicators) for indicators in days.values()]) for days in (usual, recent)
+    )
+    usable = np.isfinite(past).sum(axis=0) >= LEAST_USUAL_DAYS
+    if not usable.any():
         return None
-    past, now = past[:, known], now[:, known]
+    past, now = past[:, usable], now[:, usable]
     past = past[np.isfinite(past).any(axis=1)]
     mean = np.nanmean(past, axis=0)
     weights = mean / (np.nanvar(past, axis=0) + 1e-4)
     scores = np.where(np.isfinite(past), past, mean) @ weights
-    # A sign that is missing today speaks neither way.
+    # An indicator that is missing today speaks neither way.
     share = np.where(np.isfinite(now), now, mean / 2) @ weights / (scores.mean() + 1e-12)
     scatter = scores - scores.mean()
     sigmas = scores.mean() / (scatter.std() + 1e-12)
@@ -126,21 +132,20 @@ def strongest(days: Days, alert: Finding | None = None) -> Evidence | None:
     return max(filter(None, found), key=lambda e: (e.level, -e.share[-3:].sum()), default=None)
 
 
-def validation_ratio(summary: Mapping) -> float:
-    """A model's held-out error over that of persistence."""
-    return summary.validation["hybrid"] / max(summary.validation["persistence"], 1e-9)
-
-
-def drift_found(days: Days, champion: Mapping, sensitivity: float) -> Finding | None:
+def drift_found(days: Days, champion: CurrentsModel, sensitivity: float) -> Finding | None:
     """The alert to fire, if there is one."""
     evidence = strongest(days)
     if evidence is None or evidence.level * sensitivity < 1:
         return None
     usual, _ = _split(days, None)
-    recent = {day: signs for day, signs in days.items() if day >= evidence.since}
+    recent = {day: indicators for day, indicators in days.items() if day >= evidence.since}
 
     def mean(period: Days, name: str) -> float:
-        return float(np.mean([signs[name] for signs in period.values() if name in signs] or np.nan))
+        return float(
+            np.mean(
+                [indicators[name] for indicators in period.values() if name in indicators] or np.nan
+            )
+        )
 
     def skill(period: Days) -> tuple[float, complex]:
         loss = mean(period, "over_persistence")
@@ -148,16 +153,19 @@ def drift_found(days: Days, champion: Mapping, sensitivity: float) -> Finding | 
         return np.sqrt((1 + loss) / max(1 - loss, 1e-9)), flow
 
     (ratio, flow), (usual_ratio, usual_flow) = skill(recent), skill(usual)
-    validated = validation_ratio(champion)
+    validated = champion.error_ratio
     figures = (
         f"since {evidence.since} its error has been {ratio:.2f} of persistence's (usually "
         f"{usual_ratio:.2f}, in validation {validated:.2f}), and at 25 to 72 h it correlates "
         f"{abs(flow):.2f} with the measured currents (usually {abs(usual_flow):.2f}), which run "
         f"{-np.angle(flow, deg=True):+.0f}° clockwise of it"
     )
-    memory = {"cause": evidence.cause, "model": champion["id"]}
     return Finding(
-        "skill-drift", figures, evidence.since, cause=CAUSES[evidence.cause][1], memory=memory
+        kind="skill-drift",
+        figures=figures,
+        since=evidence.since,
+        cause=CAUSES[evidence.cause][1],
+        reference=Reference(cause=evidence.cause, model=champion.id),
     )
 
 
@@ -168,7 +176,7 @@ def recovered(days: Days, alert: Finding, *, retrained: bool) -> bool:
         usual = {d: {n: v for n, v in s.items() if "axis" not in n} for d, s in usual.items()}
     if len(recent) < RECOVERED_DAYS:
         return False
-    evidence = _weigh(alert.memory["cause"], usual, recent) if usual else None
+    evidence = _weigh(alert.reference.cause, usual, recent) if usual else None
     if evidence is None:
         return retrained
     daily, share = evidence.daily[-RECOVERED_DAYS:], evidence.share[-RECOVERED_DAYS:]

@@ -1,35 +1,33 @@
-"""A day's signs of drift: ratios of forecasts to measurements, which storms leave alone.
+"""A day's indicators of drift: ratios of forecasts to measurements, which storms leave alone.
 
 The hybrid follows the latest measurements, so its error alone says little about a lasting change.
 What it has learned shows at long leads and in what the wind adds, and those are looked at here.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.forecast.inputs import ForecastInputs
 from currentcast.forecast.model import Model
-from currentcast.monitor.drift.reforecasts import EVERY_HOURS, Field, Rivals, forecast_rivals
+from currentcast.monitor.drift.reforecasts import EVERY_HOURS, Field, Reforecasts, reforecast
 
-LEAST_SHARE = 0.25  # of a day's hours, for a sign to count
-
-
-def signs_of(
-    days: NDArray[np.datetime64], model: Model, **known: Any
-) -> dict[str, dict[str, float]]:
-    """Each day's signs. `known` holds the `totals`, `wind` and delays that `issue` takes."""
-    trials = forecast_rivals(days, model, **known)
-    return {str(day): _day_signs(trials, day) for day in days}
+LEAST_SHARE = 0.25  # of a day's hours, for an indicator to count
 
 
-def _day_signs(trials: Rivals, day: np.datetime64) -> dict[str, float]:
-    """Each sign that the day's measurements support. A complex one has `.re` and `.im` parts."""
-    leads = np.arange(1, trials.measured.shape[1] + 1)
-    valid = (trials.issues[:, None] + leads * np.timedelta64(1, "h")).astype("M8[D]") == day
+def daily_indicators(
+    days: NDArray[np.datetime64], model: Model, inputs: ForecastInputs
+) -> dict[np.datetime64, dict[str, float]]:
+    forecasts = reforecast(days, model, inputs)
+    return {day: _of_day(forecasts, day) for day in days}
+
+
+def _of_day(forecasts: Reforecasts, day: np.datetime64) -> dict[str, float]:
+    """The indicators that the day's measurements allow. A complex one has `.re` and `.im`."""
+    leads = np.arange(1, forecasts.measured.shape[1] + 1)
+    valid = (forecasts.issues[:, None] + leads * np.timedelta64(1, "h")).astype("M8[D]") == day
     near = valid.any(axis=1)
-    valid, seen, hybrid = valid[near], trials.measured[near], trials.hybrid[near]
-    windless, error = trials.windless[near], seen - hybrid
+    valid, seen, hybrid = valid[near], forecasts.measured[near], forecasts.hybrid[near]
+    windless, error = forecasts.windless[near], seen - hybrid
 
     def sums(x: Field, y: Field, first: int, last: int, lag: int) -> tuple[complex, float, float]:
         """Of conj(x) y, |x|² and |y|² over these leads, after taking changes over `lag` hours."""
@@ -72,16 +70,18 @@ def _day_signs(trials: Rivals, day: np.datetime64) -> dict[str, float]:
         "axis_local": axis(local),
         "axis_local_tendency": axis(local, 6),
     }
-    signs = {f"{name}.re": z.real for name, z in turning.items()}
-    signs |= {f"{name}.im": z.imag for name, z in turning.items()}
+    indicators = {f"{name}.re": z.real for name, z in turning.items()}
+    indicators |= {f"{name}.im": z.imag for name, z in turning.items()}
     # The response is nearly linear in the stress, so a reversed wind needs no forecast of its own.
-    rivals = {"swapped": trials.swapped[near] - hybrid, "reversed": 2 * (windless - hybrid)}
-    for name, change in rivals.items():
-        signs |= {name: gain(change, 6), f"{name}_hourly": gain(change, 24, 1)}
-    _, own, baseline = sums(error, seen - trials.persistence[near], 1, 72, 0)
+    faults = {"swapped": forecasts.swapped[near] - hybrid, "reversed": 2 * (windless - hybrid)}
+    for name, change in faults.items():
+        indicators |= {name: gain(change, 6), f"{name}_hourly": gain(change, 24, 1)}
+    _, own, baseline = sums(error, seen - forecasts.persistence[near], 1, 72, 0)
     if own * baseline:
-        signs["over_persistence"] = (own - baseline) / (own + baseline)
+        indicators["over_persistence"] = (own - baseline) / (own + baseline)
     judged = valid[..., None] & np.isfinite(error)
     if judged.any():
-        signs["inside_radius"] = (np.abs(error) <= trials.radius90[near])[judged].mean()
-    return {name: round(float(value), 4) for name, value in signs.items() if np.isfinite(value)}
+        indicators["inside_radius"] = (np.abs(error) <= forecasts.radius90[near])[judged].mean()
+    return {
+        name: round(float(value), 4) for name, value in indicators.items() if np.isfinite(value)
+    }

@@ -1,0 +1,96 @@
+"""What can be wrong, and what an alert says about it."""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    title: str
+    cause: str
+    action: str
+    bars_training: bool = False
+
+
+_ACCEPT = (
+    "Until this alert resolves or you accept the change with `currentcast acknowledge REGION "
+    "{subject}`, the site's hours are left out of training."
+)
+KINDS = {
+    "skill-drift": Kind(
+        "Forecast skill has drifted",
+        "the sea or the measurements have changed since the model was trained",
+        "Retraining on recent data starts by itself. Check the radar and the wind files.",
+    ),
+    "unseen-state": Kind(
+        "The currents are unlike any pattern of the SOM",
+        "an extreme event, a new season, or faulty measurements",
+        "Trust the forecast less, and look at the latest totals.",
+    ),
+    "calibration": Kind(
+        "The uncertainty is out of calibration",
+        "the sea is rougher or calmer than in the model's held-out period",
+        "Retraining calibrates it again. Until then, widen search areas if it holds too few.",
+    ),
+    "site-silent": Kind(
+        "Site {subject} is silent",
+        "a power, network or receiver failure at the site",
+        "Check the site and its file transfer. Late files are taken in when they come.",
+    ),
+    "site-bearing": Kind(
+        "The bearings of site {subject} have shifted",
+        "the antenna was turned or damaged, or its bearing setting was changed",
+        "Check the antenna. " + _ACCEPT,
+        bars_training=True,
+    ),
+    "site-pattern": Kind(
+        "The antenna pattern of site {subject} has changed",
+        "a new pattern was installed",
+        "Check that this was meant. " + _ACCEPT,
+        bars_training=True,
+    ),
+    "radar-silent": Kind(
+        "No currents are being measured",
+        "too few sites work, files do not arrive, or every vector fails quality control",
+        "Run `currentcast ingest` to see rejected files. The forecast goes on from wind and tides.",
+    ),
+    "wind-late": Kind(
+        "The wind is late",
+        "the download of the weather model has stopped, or its files cannot be read",
+        "Check the download. The forecast uses the previous run, then radar alone.",
+    ),
+    "roms-late": Kind(
+        "The ocean model is late",
+        "the model or its download has stopped, or its files cannot be read",
+        "Check the download. Only the comparison is affected, not the forecast.",
+    ),
+    "forecast-stale": Kind(
+        "The forecast is stale",
+        "cycles are not running, or they fail",
+        "Look at the last cycle's log, or run `currentcast run`.",
+    ),
+    "buoy-silent": Kind(
+        "Buoy {subject} is silent",
+        "the buoy or its wave sensor has failed, or its file is no longer fetched",
+        "Check its file. The wave estimate goes on from the other buoys.",
+    ),
+    "waves-stale": Kind(
+        "The wave estimate is stale",
+        "no buoy reports, or the waves flow is not running or fails",
+        "Look at the flow's last log, or run `currentcast waves estimate`.",
+    ),
+    "retraining-failed": Kind(
+        "Retraining failed",
+        "too little data, or too little memory",
+        "The champion stays in use. Run `currentcast train` to see the error.",
+    ),
+}
+
+# For each thing that should keep coming: the alert when it stops, and what one of it is called.
+AWAITED = frozendict(
+    radar=("radar-silent", "good vector"),
+    site=("site-silent", "radial"),
+    wind=("wind-late", "run"),
+    roms=("roms-late", "run"),
+    forecast=("forecast-stale", "forecast"),
+    buoy=("buoy-silent", "wave height"),
+    waves=("waves-stale", "wave estimate"),
+)

@@ -1,0 +1,81 @@
+"""Alerts: what was found, each change of state, and the messages still to deliver."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from currentcast.core.timesteps import day_of
+from currentcast.records.alert_kinds import KINDS
+from currentcast.records.base import Record, Time
+
+
+class Reference(Record):
+    """What later checks compare with, to tell whether an alert is over."""
+
+    usual: float | Time | None = None  # a site's mean bearing, or the date of its pattern
+    limit: float = 0
+    cause: str = ""
+    model: str = ""
+
+
+class Finding(Record):
+    kind: str
+    figures: str
+    since: Time  # when the trouble began, which is before it was noticed
+    subject: str = ""
+    cause: str = ""  # where the figures tell more than the kind's usual cause
+    reference: Annotated[Reference, Field(alias="memory")] = Reference()
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.subject}".strip()
+
+    @property
+    def title(self) -> str:
+        return KINDS[self.kind].title.format(subject=self.subject)
+
+    @property
+    def bars_training(self) -> bool:
+        return KINDS[self.kind].bars_training
+
+    @property
+    def details(self) -> str:
+        kind = KINDS[self.kind]
+        action = kind.action.format(subject=self.subject)
+        return f"{self.figures}. Likely cause: {self.cause or kind.cause}. {action}"
+
+    @property
+    def message(self) -> str:
+        return f"{self.title}: {self.details}"
+
+    @property
+    def all_clear(self) -> str:
+        advice = "Nothing to do."
+        if self.bars_training:
+            advice = "Its hours count for training again; [[radar.qc.exclude]] keeps bad ones out."
+        began = day_of(self.since)
+        return f"No longer so: {self.title}. It began on {began}: {self.figures}. {advice}"
+
+
+class AlertChange(Record):
+    time: Time
+    kind: str
+    state: Literal["firing", "resolved"]
+    subject: str
+    message: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.subject}".strip()
+
+
+class Undelivered(Record):
+    to: list[str]  # digests of the URLs that have not had it
+    claimed: float = 0  # when a process set out to deliver it, in seconds since 1970
+
+
+class AlertsState(Record):
+    open: dict[str, Finding] = {}  # by name, such as `site-bearing BIBI`, as each was first found
+    outbox: dict[str, Undelivered] = {}  # by the key of its change
+    changes: int = 0
+    accepted: dict[str, Time] = {}  # by site, the day from which its change is the new normal

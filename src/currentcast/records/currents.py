@@ -1,0 +1,124 @@
+"""What the manifest says of the currents, from the radials to the scores of the forecasts."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from currentcast.records.base import Derived, OptionalTime, Partitioned, Record, Time
+
+type Sites = dict[str, list[float]]  # by code: latitude, longitude and reach in km
+type Shards = dict[str, str]  # by month, the shard that a stage last saw of another product
+type Sums = dict[str, list[float]]  # by forecaster: the count, the squared error, and so on
+
+# What is known of a total vector, beside its flags.
+MEASURES = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")
+
+
+class Positions(Record):
+    """Where the cells of the radar, or the points of a wave model, are stored."""
+
+    path: str = ""
+    count: int = 0
+    sampled: int = 0  # the count when wind and model files were last sampled
+
+
+class RadarGrid(Record):
+    """The cells on which radials are combined."""
+
+    path: str = ""
+    sites: Sites = {}
+    origin: str = ""  # a digest of the file, or of the sites, that it was made from
+    choice: str = ""  # a digest of what the user chose; a change makes all totals stale
+    file: str = ""  # a digest of the grid file's name
+
+
+class RadialsDay(Partitioned):
+    files: int
+
+
+class SiteHealth(Record):
+    """One site's day. The figures are medians over its hours."""
+
+    hours: list[int]
+    count: float  # good radials an hour
+    share_failed: float | None
+    misfit: float | None  # from the totals, m/s
+    mean_bearing: float | None
+    pattern_date: OptionalTime
+
+
+class TotalsDay(Partitioned):
+    day: Time
+    hours: list[int]  # those with a good vector
+    cells: int
+    seen: int
+    good: int
+    failed: dict[str, int]  # by test
+    sites: dict[str, SiteHealth] = {}
+
+
+class TotalsState(Record):
+    stale: list[Time] = []  # the days to make again
+    revision: int = 0
+    settings: str = ""
+    exclusions: list[str] = []  # each one's first day, last day and digest
+
+
+class RunsDay(Partitioned):
+    """The wind or ocean-model runs that started on one day."""
+
+    last: OptionalTime = None  # valid hour
+    runs: list[Time] = []
+    unreferenced: bool = False  # some records have no reference time
+
+
+class FilledState(Record):
+    settings: str = ""
+    seen: Shards = {}
+
+
+class IssuedForecast(Partitioned):
+    issue: Time
+    model: str
+    live: bool
+    hours_from: Annotated[dict[str, int], Field(alias="basis")]  # by the forecast's `basis`
+    made_from: Annotated[str, Field(alias="made_from")] = ""
+    novelty: float | None
+    perfect_wind: bool
+
+
+class ScoresDay(Partitioned):
+    """The forecasts that one model issued on one day."""
+
+    day: Time
+    model: str
+    valid: dict[Time, Sums]  # by the day that was forecast
+    errors: Sums
+    errors_with_roms: Sums
+
+
+class ScoresState(Record):
+    until: OptionalTime = None
+    forecast: Shards = {}
+    totals: Shards = {}
+
+
+class DriftDay(Derived):
+    day: Time
+    level: float  # of the evidence; 1 fires the alert
+    indicators: Annotated[dict[str, float], Field(alias="signs")]
+
+
+class DriftState(Record):
+    normal_from: OptionalTime = None  # earlier days no longer tell what is usual
+    relearned: OptionalTime = None  # when a retrained model ended an alert
+    unusual: list[tuple[Time, Time]] = []  # the first and last days of past alerts
+
+
+class LatestState(Record):
+    forecast: str = ""  # the partition that `latest/` was written from
+
+
+class SiteState(Derived):
+    at: OptionalTime = None
+    assets: str = ""

@@ -1,0 +1,174 @@
+"""Every product of a store. Adding a product takes one entry here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+lazy import xarray as xr
+
+from currentcast.core.errors import InputError
+from currentcast.records import alerts, currents, files, models, waves
+from currentcast.records.base import Partitioned, Record
+from currentcast.records.variables import About
+
+PRODUCTS: dict[str, Product] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Product[K = Any, E: Record = Any, S: Record = Any]:
+    """Entries of type E under keys of type K, which start with a date, and one state of type S."""
+
+    name: str
+    key: Callable[[str], K]  # from its text in the manifest
+    entry: type[E]
+    state: type[S]
+    step: Literal["D", "h"] = "D"  # whether a key starts with its day or its hour
+    along: str = ""  # the dimension on which a series is cut into entries
+    identity: tuple[str, ...] = ("time",)  # the coordinates that tell its rows apart, and sort them
+    joined: bool = False  # by housekeeping, into larger partitions
+    replayed: bool = False  # a backfill writes one of its own
+    about: About | None = None  # for those that users open
+    upgrade: Callable[[xr.Dataset], xr.Dataset] | None = None  # of a partition of an older release
+
+    def __post_init__(self) -> None:
+        PRODUCTS[self.name] = self
+
+    def __reduce__(self) -> tuple[Callable[[str], Product], tuple[str]]:
+        return product_named, (self.name,)
+
+    def text(self, key: K | np.datetime64) -> str:
+        """A key as in the manifest. A time stands for the day or hour that holds it."""
+        return str(key.astype(f"M8[{self.step}]") if isinstance(key, np.datetime64) else key)
+
+
+def product_named(name: str) -> Product:
+    return PRODUCTS[name]
+
+
+def user_product(name: str) -> tuple[Product, About]:
+    """A product that users can open and export, by the name that they gave."""
+    offered = {
+        product.name: (product, product.about) for product in PRODUCTS.values() if product.about
+    }
+    if name not in offered:
+        raise InputError(f"no product '{name}'; choose from {', '.join(offered)}")
+    return offered[name]
+
+
+def _time(text: str) -> np.datetime64:
+    return np.datetime64(text)
+
+
+def _daily[E: Partitioned, S: Record](
+    name: str,
+    entry: type[E],
+    state: type[S],
+    along: str = "time",
+    joined: bool = True,
+    **facts: Any,
+) -> Product[np.datetime64, E, S]:
+    return Product(name, _time, entry, state, along=along, joined=joined, **facts)
+
+
+def _state_only[S: Record](name: str, state: type[S]) -> Product[str, Record, S]:
+    return Product(name, str, Record, state)
+
+
+_RUN = ("reference_time", "time")
+
+CELLS = _state_only("cells", currents.Positions)
+GRID = _state_only("grid", currents.RadarGrid)
+RADIALS = Product("radials", _time, currents.RadialsDay, Record)
+# Totals files and mooring tables as read, so that quality control can be redone without them.
+PROVIDED = _daily(
+    "provided", Partitioned, Record, "record", identity=("stamp", "modified", "source")
+)
+TOTALS = _daily(
+    "totals",
+    currents.TotalsDay,
+    currents.TotalsState,
+    about=About("totals", "Quality-controlled hourly surface currents", "ingest", level=3),
+)
+FILLED = _daily(
+    "filled",
+    Partitioned,
+    currents.FilledState,
+    about=About("filled", "Gap-filled hourly surface currents", "fill"),
+)
+WIND = _daily(
+    "wind",
+    currents.RunsDay,
+    Record,
+    "record",
+    identity=_RUN,
+    about=About("wind", "Wind at 10 m, sampled at the current cells", "ingest", ("u10", "v10")),
+)
+ROMS = _daily(
+    "roms",
+    currents.RunsDay,
+    Record,
+    "record",
+    identity=_RUN,
+    joined=False,
+    about=About("roms", "Ocean-model surface currents, sampled at the current cells", "ingest"),
+)
+MODELS = Product("models", str, models.CurrentsModel, models.Lineage, "h")
+MODELS_LOG = Product("models-log", str, models.Decision, Record, "h")
+TRAINING = _state_only("training", models.LastTraining)
+FORECAST = Product(
+    "forecast",
+    _time,
+    currents.IssuedForecast,
+    Record,
+    "h",
+    "issue_time",
+    replayed=True,
+    about=About("forecast", "Forecast of surface currents", "forecast"),
+)
+# Copies of the entries that forecasts were made from, so that housekeeping spares their data.
+KEPT = Product("kept", str, currents.RunsDay, Record)
+SCORES = Product(
+    "scores",
+    str,  # the issue day and the model
+    currents.ScoresDay,
+    currents.ScoresState,
+    along="period",
+    joined=True,
+    replayed=True,
+    about=About("scores", "Scores of the forecasts", "verify", ()),
+)
+RECENT_SCORES = _state_only("recent-scores", Partitioned)
+DRIFT = Product("drift", _time, currents.DriftDay, currents.DriftState)
+ALERTS = Product(
+    "alerts",
+    str,
+    alerts.AlertChange,
+    alerts.AlertsState,
+    "h",
+    replayed=True,
+    about=About("alerts", "Alerts that fired or resolved", "monitor", ()),
+)
+LATEST = _state_only("latest", currents.LatestState)
+SITE = _state_only("site", currents.SiteState)
+
+BUOYS = _daily("buoys", waves.BuoysDay, waves.Stations)
+WAVE_MODEL = _daily("wave-model", waves.WaveModelDay, currents.Positions, joined=False)
+WAVES = _daily(
+    "waves",
+    waves.WavesDay,
+    Record,
+    about=About(
+        "waves", "Estimated significant wave height", "waves estimate", ("hs",), "ocean waves"
+    ),
+    upgrade=waves.with_hourly_source,
+)
+WAVE_MODELS = Product("wave-models", str, models.WavesModel, models.Lineage, "h")
+WAVE_MODELS_LOG = Product("wave-models-log", str, models.Decision, Record, "h")
+
+# By source, each input file under the month and its name.
+INPUTS = frozendict(
+    (source, Product(f"{source}-inputs", str, files.InputEntry, files.ScanState))
+    for source in ("radials", "totals", "wind", "roms", "buoys", "wave-model")
+)
+GARBAGE = Product("garbage", str, files.Unused, Record)

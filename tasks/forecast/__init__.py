@@ -1,0 +1,1 @@
+"""Issue forecasts, and audit them."""

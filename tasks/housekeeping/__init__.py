@@ -1,0 +1,1 @@
+"""Keep the store small and quick to read."""

@@ -1,0 +1,1 @@
+"""Take in totals, wind and the ocean model."""

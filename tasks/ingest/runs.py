@@ -1,0 +1,123 @@
+"""Wind and ocean-model files, sampled at the region's cells and filed by run."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from currentcast.config.region import Runs
+from currentcast.core.log import log
+from currentcast.core.timesteps import hour_of
+from currentcast.feeds.listing import InputFile
+from currentcast.feeds.reading import Rejected
+from currentcast.formats.reading import sample_runs
+from currentcast.records.currents import RunsDay
+from currentcast.store.catalogue import CELLS, ROMS, WIND, Product
+from currentcast.store.history import read_cells
+from currentcast.store.manifest import Transaction
+from currentcast.store.series import merge_series, newest, row_keys
+from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.intake import Intake, Results
+
+MAX_WIND_POINTS = 1024  # wind varies over tens of km, so more would add size and nothing else
+BATCH_POINTS = 100_000  # files times points
+_UNPAIRED = Rejected("holds one component only, and no file holds the other for the same time")
+
+
+def ingest_runs(context: StageContext, *, recent: bool = False) -> list[str]:
+    """Take in the wind and the ocean model. Returns those that never gave a usable file."""
+    sampled, unusable = context.inputs.snapshot().state(CELLS).sampled, []
+    for product, source in ((WIND, context.region.wind), (ROMS, context.region.roms)):
+        if source and not sampled:
+            log.info(f"{product.name}: waits for the first currents, which tell where it is needed")
+        elif source:
+            settings = (source.reading, sampled)
+            intake = Intake(
+                context, product.name, source.files, source, settings=settings, recent=recent
+            )
+            _take(product, source, intake)
+            unusable += [] if intake.finish() else [product.name]
+    return unusable
+
+
+def _take(product: Product, source: Runs, intake: Intake) -> None:
+    store = intake.store
+    store.transact(partial(intake.withdraw, product))
+    snapshot = store.snapshot()
+    lat, lon = read_cells(snapshot)
+    step = -(-lat.size // MAX_WIND_POINTS) if product is WIND else 1
+    read = partial(
+        sample_runs,
+        lat=lat[::step],
+        lon=lon[::step],
+        kind="wind" if product is WIND else "model",
+        options=source,
+    )
+    count = max(8, BATCH_POINTS * step // lat.size)
+    halves: dict[InputFile, xr.Dataset | Rejected] = {}  # they wait until every file is read
+    for sampled in intake.read_new(read, bytes_a_second=1e8, count=count, size=2e9):
+        halves |= {
+            file: sampled.pop(file) for file in list(sampled) if _days_of_half(sampled[file])
+        }
+        store.transact(partial(_store, product, intake, sampled))
+    if halves:
+        days = {day for half in halves.values() for day in _days_of_half(half)}
+        stored = {file: snapshot.get(intake.product, file.key) for file in intake.listed}
+        partners = [f for f, e in stored.items() if e and f not in halves and days & set(e.half)]
+        halves |= intake.read(read, partners, seconds=0)
+        oldest_first = dict(
+            sorted(halves.items(), key=lambda item: (item[0].modified, item[0].name))
+        )
+        store.transact(partial(_store, product, intake, oldest_first))
+
+
+def _days_of_half(result: xr.Dataset | Rejected) -> list[np.datetime64]:
+    if isinstance(result, Rejected) or not result["part"].values.any():
+        return []
+    return list(np.unique(row_keys(WIND, result)))
+
+
+def _store(
+    product: Product, intake: Intake, sampled: Results[xr.Dataset], transaction: Transaction
+) -> None:
+    pieces = intake.accept(transaction, sampled, lambda piece: piece, partial(row_keys, product))
+    if not pieces:
+        return
+    runs = _whole(list(pieces.values()))
+    for file, piece in pieces.items():
+        if half := _days_of_half(piece):
+            problem = None if _identities(piece).isin(_identities(runs)).any() else _UNPAIRED
+            intake.record(transaction, file, problem, days=np.array(half), half=half)
+    if runs.sizes["record"]:
+        runs = runs.rename(u="u10", v="v10") if product is WIND else runs
+        merge_series(transaction, product, runs, _describe)
+
+
+def _identities(runs: xr.Dataset) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([runs[name].values.view(np.int64) for name in WIND.identity])
+
+
+def _whole(pieces: list[xr.Dataset]) -> xr.Dataset:
+    """Add up the components that came in separate files; drop those that have no partner."""
+    runs = xr.concat(
+        pieces, "record", data_vars="all", coords="minimal", compat="override", combine_attrs="drop"
+    )
+    part = runs["part"].values
+    runs = runs[["u", "v"]].drop_vars("part", errors="ignore").astype(np.float32, copy=False)
+    if not part.any():
+        return runs
+    whole, first, second = (newest(WIND, runs.isel(record=part == which)) for which in range(3))
+    first = first.isel(record=_identities(first).isin(_identities(second)))
+    second = second.isel(record=_identities(second).isin(_identities(first)))
+    paired = first.copy(data={name: first[name].values + second[name].values for name in "uv"})
+    return xr.concat([whole, paired], "record", coords="minimal", compat="override")
+
+
+def _describe(runs: xr.Dataset) -> RunsDay:
+    reference = runs["reference_time"].values
+    return RunsDay(
+        last=hour_of(runs["time"].values.max()),
+        runs=list(map(hour_of, np.unique(reference[~np.isnat(reference)]))),
+        unreferenced=bool(np.isnat(reference).any()),
+    )

@@ -1,0 +1,1 @@
+"""Fire, resolve and deliver alerts."""

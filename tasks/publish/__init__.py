@@ -1,0 +1,1 @@
+"""The latest forecast, the status site and exports."""

@@ -1,0 +1,37 @@
+"""From the store to a user's file."""
+
+from currentcast.core.errors import InputError
+from currentcast.formats.export.writing import check_target, export
+from currentcast.store.catalogue import ALERTS, FORECAST, SCORES, user_product
+from currentcast.store.manifest import Bound
+from currentcast.store.products import select_product
+from currentcast.tasks.shared.context import StageContext
+lazy from currentcast.verify.measures import score_table
+
+
+def export_product(
+    context: StageContext,
+    name: str,
+    to: str,
+    *,
+    issue: Bound = None,
+    first: Bound = None,
+    last: Bound = None,
+    failed: bool = False,
+) -> None:
+    """Write the days from `first` to `last`; of `forecast`, one issue: by default the last."""
+    product, about = user_product(name)
+    check_target(about, to)
+    if issue and product is not FORECAST:
+        raise InputError("--issue chooses a forecast; for other products use --since and --until")
+    snapshot = (context.outputs if product.replayed else context.inputs).snapshot()
+    if product is FORECAST:
+        newest = snapshot.latest(FORECAST, last)
+        first = last = issue or (newest.issue if newest else last)
+    dataset = select_product(snapshot, product, first, last, failed=failed)
+    if product is ALERTS:
+        export(dataset.to_dataframe(), about, to)
+    elif product is SCORES:
+        export(score_table(dataset).assign(simulated=context.region.simulated), about, to)
+    else:
+        export(dataset.assign_attrs(simulated=int(context.region.simulated)), about, to)

@@ -1,0 +1,1 @@
+"""Check radials, combine them into totals, and check those."""

@@ -1,0 +1,1 @@
+"""Forecast a past period as if it were to come."""

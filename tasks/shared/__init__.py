@@ -1,0 +1,1 @@
+"""What several stages need. No stage imports another."""

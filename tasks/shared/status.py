@@ -1,0 +1,111 @@
+"""The age of everything, from the manifest alone: no partition is opened."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from currentcast.core.timesteps import DAY, hour_of, last_hour
+from currentcast.monitor.checks.freshness import Awaited, overdue
+from currentcast.records.alerts import Finding
+from currentcast.records.status import Status
+from currentcast.store.catalogue import (
+    ALERTS,
+    BUOYS,
+    FORECAST,
+    SCORES,
+    TOTALS,
+    WAVES,
+    product_named,
+)
+from currentcast.store.history import newest_hour
+from currentcast.store.manifest import Snapshot
+from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY, Registry
+from currentcast.tasks.shared.context import StageContext, issued_by
+
+STATION_MEMORY = 60 * DAY  # a site or buoy that is silent for longer has left the network
+SKILL_DAYS = 7 * DAY
+
+
+def awaited(context: StageContext, inputs: Snapshot, outputs: Snapshot) -> list[Awaited]:
+    """Everything that should keep coming, with its last hour. A backfill replays no waves."""
+    region, at, limits = context.region, context.at, context.region.monitor
+    things = []
+    if region.radar:
+        things.append(Awaited("radar", newest_hour(inputs, TOTALS, at), limits.silent_hours))
+        for name, delay in context.delays.items():
+            limit = getattr(limits, f"{name}_late_hours")
+            limit += round(getattr(region, name).available_after_hours)
+            things.append(Awaited(name, _newest_run(inputs, name, at, delay), limit))
+        forecast = outputs.latest(FORECAST, at)
+        things.append(Awaited("forecast", forecast.issue if forecast else None, limits.stale_hours))
+        days = inputs.entries(TOTALS, at - STATION_MEMORY, at).items()
+        heard = {day: {name: site.hours for name, site in e.sites.items()} for day, e in days}
+        things += _stations("site", heard, at, limits.silent_hours)
+    if region.waves and not context.replay:
+        limit = region.waves.silent_hours
+        things.append(Awaited("waves", newest_hour(outputs, WAVES, at), limit))
+        heard = {day: e.hours for day, e in inputs.entries(BUOYS, at - STATION_MEMORY, at).items()}
+        things += _stations("buoy", heard, at, limit)
+    return things
+
+
+def late(context: StageContext, things: list[Awaited]) -> list[Finding]:
+    """What should have come and has not. Nothing is expected of a site that is excluded."""
+    radar, hour = context.region.radar, context.at.item()
+    excluded = [
+        t for t in things if radar and t.thing == "site" and radar.qc.excludes(t.name, hour)
+    ]
+    return overdue([thing for thing in things if thing not in excluded], context.at)
+
+
+def _stations(
+    thing: str, heard: dict[np.datetime64, dict[str, list[int]]], at: np.datetime64, limit: int
+) -> list[Awaited]:
+    newest: dict[str, np.datetime64] = {}
+    for day, stations in reversed(heard.items()):
+        for name in stations.keys() - newest.keys():
+            if hour := last_hour(day, stations[name], at):
+                newest[name] = hour
+    return [Awaited(thing, newest[name], limit, name) for name in sorted(newest)]
+
+
+def _newest_run(
+    snapshot: Snapshot, product: str, at: np.datetime64, delay: float
+) -> np.datetime64 | None:
+    for _, entry in snapshot.backwards(product_named(product), at):
+        times = [run for run in entry.runs if run <= hour_of(issued_by(at, delay))]
+        if entry.unreferenced:
+            times.append(min(entry.last, at))
+        if times:
+            return max(times)
+    return None
+
+
+def status(context: StageContext) -> Status:
+    """Freshness, coverage, skill, the model, and the alerts that are open or due."""
+    region, at = context.region, context.at
+    outputs = context.outputs.snapshot()
+    inputs = context.inputs_beside(outputs)
+    things, alerts = awaited(context, inputs, outputs), outputs.state(ALERTS)
+    registry: Registry = CURRENTS_REGISTRY if region.radar else WAVES_REGISTRY
+    forecast, totals = outputs.latest(FORECAST, at), inputs.latest(TOTALS, at)
+    errors: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    for entry in outputs.entries(SCORES, at - SKILL_DAYS, at).values():
+        for name, pair in entry.errors.items():
+            errors[name] += pair
+    return Status(
+        region=region.name,
+        time=at,
+        simulated=region.simulated,
+        newest={thing.thing: thing.newest for thing in things if not thing.name},
+        sites={site.name: site.newest for site in things if site.thing == "site" and site.newest},
+        coverage=totals.good / max(totals.cells * len(totals.hours), 1) if totals else None,
+        basis=forecast.hours_from if forecast else None,
+        model=registry.champion(outputs, at),
+        held=registry.held(outputs),
+        rmse={name: float(np.sqrt(error2 / n)) for name, (n, error2) in errors.items() if n},
+        undelivered=len(alerts.outbox),
+        alerts=list(
+            (alerts.open | {found.name: found for found in late(context, things)}).values()
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Train models, and decide which is the champion."""

@@ -1,0 +1,1 @@
+"""Score issued forecasts against the measurements."""

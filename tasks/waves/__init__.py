@@ -1,0 +1,1 @@
+"""Wave height: take in buoys and model output, train, estimate, evaluate."""
