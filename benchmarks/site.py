@@ -75,7 +75,7 @@ def publish(region: Path, end: datetime) -> list[float]:
     """Publish in a new process, as an hourly cycle does."""
     store = StageContext.of(region).inputs
     store.transact(lambda transaction: transaction.set_state(SITE, made_from=""))
-    store.transact(lambda transaction: transaction.set_state(LATEST, forecast=""))
+    store.transact(lambda transaction: transaction.set_state(LATEST, made_from=""))
     command = [sys.executable, "-c", PUBLISH, region, end.isoformat()]
     return [*map(float, subprocess.check_output(command).split())]
 

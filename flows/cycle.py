@@ -23,6 +23,7 @@ from currentcast.tasks.monitor.task import monitor
 from currentcast.tasks.publish.task import publish_latest, publish_site
 from currentcast.tasks.qc.task import check_radar
 from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.damage import noting_damage
 from currentcast.tasks.train.stage import retraining_due
 from currentcast.tasks.train.task import train
 from currentcast.tasks.verify import stage as scoring
@@ -50,7 +51,8 @@ def _run_stages(context: StageContext, run: Callable[..., Any]) -> None:
 
     def step(task: Task, **options: bool) -> None:
         try:
-            run(task, context, **options)
+            with noting_damage(context):
+                run(task, context, **options)
         except Exception as error:
             failures.append(error)
             context.outputs.snapshot()  # without the store no later stage can work either

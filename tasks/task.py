@@ -10,14 +10,14 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from threadpoolctl import threadpool_limits
 
-from currentcast.core.errors import InputError, NotEnoughData
+from currentcast.core.errors import DamagedError, InputError, NotEnoughData
 from currentcast.core.log import log
 
 RETRY_DELAYS_S: list[float] = [5, 30]
 
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
-    return not isinstance(state.data, InputError | NotEnoughData | TimeoutError)
+    return not isinstance(state.data, InputError | DamagedError | NotEnoughData | TimeoutError)
 
 
 def stage_task(*, minutes: int) -> Callable[[Callable[..., Any]], Task]:

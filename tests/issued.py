@@ -39,7 +39,12 @@ def forecast_of(lat, lon, field=lambda lead, lat, lon: 0.1 + 0.2j):
             "lat": ("cell", np.asarray(lat, float)),
             "lon": ("cell", np.asarray(lon, float)),
         },
-        {"region": "test bay", "model": "2024-02-28-abc", "simulated": True},
+        {
+            "region": "test bay",
+            "model": "2024-02-28-abc",
+            "simulated": True,
+            "date_created": "2024-03-01T06:20:00Z",
+        },
     )
 
 

@@ -35,6 +35,11 @@ def _update(context: StageContext, transaction: Transaction) -> int:
     for month in transaction.changed_months(
         TOTALS, state.seen if state.settings == settings else {}
     ):
+        for day in (
+            transaction.entries(FILLED, month, month).keys()
+            - transaction.entries(TOTALS, month, month).keys()
+        ):
+            transaction.put(FILLED, day, None)
         for day in transaction.entries(
             TOTALS, day_of(month) - REACH, day_of(month + MONTH) + REACH
         ):

@@ -1,18 +1,28 @@
 """The check that a stored forecast can be made again."""
 
 import json
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from currentcast.core.errors import InputError
+from currentcast.core.errors import InputError, StoreError
+from currentcast.records.currents import IssuedForecast
 from currentcast.store.catalogue import FORECAST, MODELS, product_named
-from currentcast.store.manifest import Bound, Snapshot
+from currentcast.store.manifest import Bound, Snapshot, Transaction
+from currentcast.store.packing import rounded
+from currentcast.store.partitions import METADATA, Partition
 from currentcast.store.revisions import AsRecorded
-from currentcast.store.series import read_pieces
+from currentcast.store.series import BY_KEY, publish_series, read_pieces
+from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.inputs import load_model, read_inputs
 
-TOLERANCE = 1e-4  # m/s; another processor or batch size rounds differently
+# m/s: half the step that values are kept to, and what another processor rounds differently.
+TOLERANCE = FORECAST.precision["u"] / 2 + 1e-4
 ABSENT = 99  # m/s; so that a value that is missing on one side only counts as a difference
 
 
@@ -36,12 +46,9 @@ def audit(snapshot: Snapshot, issue_time: Bound) -> Audit:
         raise InputError(f"the store holds no forecast {when}")
     [stored] = read_pieces(snapshot.store, FORECAST, {entry.issue: entry})
     revisions = json.loads(stored.attrs["input_revisions"])
-    delays = json.loads(stored.attrs["settings"])["available_after_hours"]
-    inputs = read_inputs(AsRecorded(snapshot, revisions), entry.issue, entry.issue, delays)
-    again = inputs.forecast(
-        load_model(snapshot.store, snapshot.entry(MODELS, entry.model)), entry.issue
+    again = _recompute(snapshot, entry, stored.attrs).reindex(
+        forecaster=stored["forecaster"].values
     )
-    again = again.reindex(forecaster=stored["forecaster"].values)
     apart = [
         abs(again[v].fillna(ABSENT) - stored[v].fillna(ABSENT)) for v in ("u", "v", "radius90")
     ]
@@ -52,4 +59,31 @@ def audit(snapshot: Snapshot, issue_time: Bound) -> Audit:
         if not (now := snapshot.get(product_named(name), day)) or now.digest != digest
     ]
     recorded = {name: stored.attrs[name] for name in ("model", "code_version", "settings")}
+    recorded |= {name: stored.attrs[name] for name in stored.attrs.keys() & {"restored"}}
+    recorded |= {"created": f"{entry.created} UTC"} if entry.created else {}
     return Audit(entry.issue, recorded, revised, max(float(values.max()) for values in apart))
+
+
+def _recompute(
+    snapshot: Snapshot, entry: IssuedForecast, recorded: Mapping[str, Any]
+) -> xr.Dataset:
+    then = AsRecorded(snapshot, json.loads(recorded["input_revisions"]))
+    delays = json.loads(recorded["settings"])["available_after_hours"]
+    model = load_model(snapshot.store, snapshot.entry(MODELS, entry.model))
+    return read_inputs(then, entry.issue, entry.issue, delays).forecast(model, entry.issue)
+
+
+def restore_forecasts(context: StageContext, lost: Mapping[np.datetime64, IssuedForecast]) -> None:
+    """Make damaged forecasts again, where their record of model and inputs can still be read."""
+
+    def restore(entry: IssuedForecast, transaction: Transaction) -> None:
+        recorded = json.loads(Partition(transaction.store, entry.path).held[METADATA])["attributes"]
+        recorded |= recorded.pop(BY_KEY, {}).get(str(entry.issue), {})
+        recorded.pop("checksums", None)
+        again = rounded(_recompute(transaction, entry, recorded), FORECAST.precision)
+        again.attrs = recorded | {"restored": f"{context.at}:00 UTC"}
+        publish_series(transaction, FORECAST, again, lambda _: entry)
+
+    for entry in lost.values():
+        with suppress(StoreError):  # it is then listed as lost
+            context.outputs.transact(partial(restore, entry))

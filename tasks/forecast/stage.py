@@ -1,18 +1,17 @@
 """Issue the forecast with the champion."""
 
 import json
+from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 
 import numpy as np
-import xarray as xr
 
 from currentcast.core.errors import NotEnoughData
 from currentcast.core.log import log
-from currentcast.core.timesteps import hour_of
-from currentcast.records.currents import IssuedForecast
 from currentcast.store.catalogue import FORECAST
 from currentcast.store.manifest import Transaction
+from currentcast.store.packing import rounded
 from currentcast.store.registry import CURRENTS_REGISTRY
 from currentcast.store.revisions import Recorder, keep
 from currentcast.store.series import publish_series
@@ -21,8 +20,8 @@ from currentcast.tasks.shared.inputs import load_model, read_inputs
 
 
 def forecast(context: StageContext) -> None:
-    """Forecast 72 hours with every method, and store what was issued."""
-    context.outputs.transact(partial(_issue, context))
+    """Forecast 72 hours with every method, and store what was issued. That is never replaced."""
+    new = context.outputs.transact(partial(_issue, context))
     if context.earlier or context.replay:
         return
     entry = context.outputs.snapshot().entry(FORECAST, context.at)
@@ -30,17 +29,18 @@ def forecast(context: StageContext) -> None:
         f"{n} h from {name.replace('_', ' ')}" for name, n in entry.hours_from.items()
     )
     log.info(f"forecast of {context.at}:00 UTC by model {entry.model}: {basis}")
+    if not new:
+        when = f", at {entry.created} UTC" if entry.created else ""
+        log.info(f"that hour was forecast before{when}, and what was issued then stays")
     if entry.perfect_wind:
         log.warning("the wind has no reference time, so it stands in for a perfect forecast")
 
 
-def _issue(context: StageContext, transaction: Transaction) -> None:
+def _issue(context: StageContext, transaction: Transaction) -> bool:
     """All the context's hours are forecast by the model that was the champion at the first."""
     stored = transaction.among(FORECAST, context.hours)
-    # Hindsight must not replace what was really issued.
-    hours = [t for t in context.hours if context.live or t not in stored or not stored[t].live]
-    if not hours:
-        return
+    if not (hours := [hour for hour in context.hours if hour not in stored]):
+        return False
     if (champion := CURRENTS_REGISTRY.champion(transaction, hours[0])) is None:
         hint = "train" if context.live else f"train --at {hours[0]}"
         raise NotEnoughData(
@@ -53,24 +53,13 @@ def _issue(context: StageContext, transaction: Transaction) -> None:
         "region": context.region.name,
         "simulated": int(context.region.simulated),
         "model": champion.id,
+        "live": int(context.live),
+        "date_created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "code_version": version("currentcast"),
         "settings": json.dumps(champion.settings | {"available_after_hours": context.delays}),
         "input_revisions": json.dumps(used.revisions, separators=(",", ":")),
     }
     if not context.replay:
         keep(transaction, used.revisions)
-    publish_series(transaction, FORECAST, issued, partial(_describe, context.live))
-
-
-def _describe(live: bool, issued: xr.Dataset) -> IssuedForecast:
-    basis = issued["basis"]
-    names = dict(zip(basis.attrs["flag_values"], basis.attrs["flag_meanings"].split(), strict=True))
-    novelty = float(issued["novelty"].values[0])
-    return IssuedForecast(
-        issue=hour_of(issued["issue_time"].values[0]),
-        model=issued.attrs["model"],
-        live=live,
-        hours_from={names[v]: int(n) for v, n in zip(*np.unique_counts(basis.values), strict=True)},
-        novelty=round(novelty, 3) if np.isfinite(novelty) else None,
-        perfect_wind=bool(issued.attrs["perfect_wind"]) and not live,
-    )
+    publish_series(transaction, FORECAST, rounded(issued, FORECAST.precision))
+    return True

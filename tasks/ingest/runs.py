@@ -8,15 +8,14 @@ import xarray as xr
 
 from currentcast.config.region import Runs
 from currentcast.core.log import log
-from currentcast.core.timesteps import hour_of
 from currentcast.feeds.listing import InputFile
 from currentcast.feeds.reading import Rejected
+from currentcast.formats.fields import FIRST_PART, SECOND_PART, WHOLE
 from currentcast.formats.reading import sample_runs
-from currentcast.records.currents import RunsDay
 from currentcast.store.catalogue import CELLS, ROMS, WIND, Product
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Transaction
-from currentcast.store.series import merge_series, newest, row_keys
+from currentcast.store.series import newest, row_keys, row_times
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.intake import Intake, Results
 
@@ -43,7 +42,6 @@ def ingest_runs(context: StageContext, *, recent: bool = False) -> list[str]:
 
 def _take(product: Product, source: Runs, intake: Intake) -> None:
     store = intake.store
-    store.transact(partial(intake.withdraw, product))
     snapshot = store.snapshot()
     lat, lon = read_cells(snapshot)
     step = -(-lat.size // MAX_WIND_POINTS) if product is WIND else 1
@@ -81,17 +79,17 @@ def _days_of_half(result: xr.Dataset | Rejected) -> list[np.datetime64]:
 def _store(
     product: Product, intake: Intake, sampled: Results[xr.Dataset], transaction: Transaction
 ) -> None:
-    pieces = intake.accept(transaction, sampled, lambda piece: piece, partial(row_keys, product))
+    pieces = intake.accept(transaction, sampled, lambda piece: piece)
     if not pieces:
         return
     runs = _whole(list(pieces.values()))
     for file, piece in pieces.items():
         if half := _days_of_half(piece):
             problem = None if _identities(piece).isin(_identities(runs)).any() else _UNPAIRED
-            intake.record(transaction, file, problem, days=np.array(half), half=half)
+            intake.record(transaction, file, problem, times=row_times(piece), half=half)
     if runs.sizes["record"]:
         runs = runs.rename(u="u10", v="v10") if product is WIND else runs
-        merge_series(transaction, product, runs, _describe)
+        intake.add(transaction, pieces, runs)
 
 
 def _identities(runs: xr.Dataset) -> pd.MultiIndex:
@@ -105,19 +103,15 @@ def _whole(pieces: list[xr.Dataset]) -> xr.Dataset:
     )
     part = runs["part"].values
     runs = runs[["u", "v"]].drop_vars("part", errors="ignore").astype(np.float32, copy=False)
+    runs = runs.assign_coords(partner=runs["source"].variable)  # the file of its second component
     if not part.any():
         return runs
-    whole, first, second = (newest(WIND, runs.isel(record=part == which)) for which in range(3))
+    whole = runs.isel(record=part == WHOLE)
+    first, second = (
+        newest(WIND, runs.isel(record=part == which)) for which in (FIRST_PART, SECOND_PART)
+    )
     first = first.isel(record=_identities(first).isin(_identities(second)))
     second = second.isel(record=_identities(second).isin(_identities(first)))
     paired = first.copy(data={name: first[name].values + second[name].values for name in "uv"})
+    paired["partner"] = second["source"].variable
     return xr.concat([whole, paired], "record", coords="minimal", compat="override")
-
-
-def _describe(runs: xr.Dataset) -> RunsDay:
-    reference = runs["reference_time"].values
-    return RunsDay(
-        last=hour_of(runs["time"].values.max()),
-        runs=list(map(hour_of, np.unique(reference[~np.isnat(reference)]))),
-        unreferenced=bool(np.isnat(reference).any()),
-    )

@@ -4,23 +4,18 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from currentcast.core.arrays import Index, Numbers
 from currentcast.core.digests import digest
 from currentcast.core.timesteps import nearest_hour
-from currentcast.feeds.listing import InputFile
 from currentcast.formats.reading import read_totals
 from currentcast.radar.flags import MISSING
 from currentcast.radar.geometry import cell_coordinates
 from currentcast.records.currents import MEASURES
-from currentcast.store.catalogue import PROVIDED
 from currentcast.store.manifest import Transaction
-from currentcast.store.series import merge_series
 from currentcast.tasks.shared.cells import Cells
 from currentcast.tasks.shared.context import StageContext
-from currentcast.tasks.shared.intake import Intake, Results, mark_stale
-
-type Placed = dict[InputFile, tuple[xr.Dataset, NDArray[np.intp]]]  # with the ids of its cells
+from currentcast.tasks.shared.intake import Intake, Results
 
 
 def ingest_totals(context: StageContext, *, recent: bool = False) -> bool:
@@ -28,12 +23,6 @@ def ingest_totals(context: StageContext, *, recent: bool = False) -> bool:
     if not (radar := context.region.radar) or not radar.totals:
         return False
     intake = Intake(context, "totals", radar.totals, radar, settings=radar.reading, recent=recent)
-
-    def withdraw(transaction: Transaction) -> None:
-        if days := intake.withdraw(PROVIDED, transaction):
-            mark_stale(transaction, days)
-
-    context.inputs.transact(withdraw)
     read = partial(read_totals, options=radar)
     for results in intake.read_new(read, bytes_a_second=5e7, count=750, size=1e8):
         context.inputs.transact(partial(_store, intake, results))
@@ -41,52 +30,42 @@ def ingest_totals(context: StageContext, *, recent: bool = False) -> bool:
 
 
 def _store(intake: Intake, results: Results[xr.Dataset], transaction: Transaction) -> None:
-    cells, grids = Cells(transaction), {}
+    cells = Cells(transaction)
+    grids: dict[str, Index] = {}
 
-    def place(totals: xr.Dataset) -> tuple[xr.Dataset, NDArray[np.intp]]:
+    def place(totals: xr.Dataset) -> xr.Dataset:
+        """As one record for each stamp, with the region's ids of its cells."""
         lat, lon = totals["lat"].values, totals["lon"].values
         if (grid := digest(lat, lon)) not in grids:
             grids[grid] = cells.identify(lat, lon)
-        return totals, grids[grid]
+        values = {name: (("record", "cell"), data.values) for name, data in totals.items()}
+        stamps = totals["time"].values.astype("M8[s]").astype("M8[ns]")
+        coords = {"time": ("record", nearest_hour(stamps)), "stamp": ("record", stamps)}
+        return xr.Dataset(values | {"id": ("cell", grids[grid])}, coords)
 
     by_name = dict(sorted(results.items(), key=lambda item: item[0].name))  # orders new cells
-    placed = intake.accept(transaction, by_name, place, lambda t: nearest_hour(t["time"].values))
-    if (new := _as_records(placed, cells)).sizes["record"]:
+    if placed := intake.accept(transaction, by_name, place):
         cells.save()
-        if changed := merge_series(transaction, PROVIDED, new, replaced=partial(_superseded, new)):
-            mark_stale(transaction, changed)
+        intake.add(transaction, placed, _on_cells(list(placed.values()), cells))
 
 
-def _as_records(placed: Placed, cells: Cells) -> xr.Dataset:
-    """One record for each file and stamp, on the region's cells."""
-    datasets = [dataset for dataset, _ in placed.values()]
-    counts = [dataset.sizes["time"] for dataset in datasets]
+def _on_cells(files: list[xr.Dataset], cells: Cells) -> xr.Dataset:
+    """The records of all the files, on all the region's cells."""
+    counts = [file.sizes["record"] for file in files]
     shape = (sum(counts), cells.lat.size)
-    names = [name for name in MEASURES if any(name in dataset for dataset in datasets)]
-    arrays: dict[str, NDArray] = {name: np.full(shape, np.nan, np.float32) for name in names}
+    names = [name for name in MEASURES if any(name in file for file in files)]
+    arrays: dict[str, Numbers] = {name: np.full(shape, np.nan, np.float32) for name in names}
     arrays["provider_flag"] = np.full(shape, MISSING, np.int8)
-    for (dataset, ids), end, count in zip(placed.values(), np.cumsum(counts), counts, strict=True):
-        rows, columns = np.nonzero(np.isfinite(dataset["u"].values))
-        for name in arrays.keys() & dataset.data_vars.keys():
-            arrays[name][end - count + rows, ids[columns]] = dataset[name].values[rows, columns]
-    stamps = np.concatenate([np.empty(0, "M8[s]"), *(d["time"].values for d in datasets)])
-    stamps = stamps.astype("M8[s]").astype("M8[ns]")
-    sources = [int(digest(file.name), 16) >> 1 for file in placed]
+    for file, end, count in zip(files, np.cumsum(counts), counts, strict=True):
+        values = {name: variable.values for name, variable in file.variables.items()}
+        rows, columns = np.nonzero(np.isfinite(values["u"]))
+        for name in arrays.keys() & values.keys():
+            arrays[name][end - count + rows, values["id"][columns]] = values[name][rows, columns]
+    coords = {
+        name: ("record", np.concatenate([file.variables[name].values for file in files]))
+        for name in files[0].coords
+    }
     return xr.Dataset(
         {name: (("record", "cell"), array) for name, array in arrays.items()},
-        coords={
-            "time": ("record", nearest_hour(stamps)),
-            "stamp": ("record", stamps),
-            "source": ("record", np.repeat(np.array(sources, np.int64), counts)),
-            "modified": ("record", np.repeat([file.modified for file in placed], counts)),
-            **cell_coordinates(cells.lat, cells.lon),
-        },
+        coords | cell_coordinates(cells.lat, cells.lon),
     )
-
-
-def _superseded(new: xr.Dataset, stored: xr.Dataset) -> NDArray[np.bool_]:
-    """A file's new version replaces its old one only within its own period: it may be rolling."""
-    periods = new["stamp"].to_series().groupby(new["source"].values).agg(["min", "max"])
-    periods = periods.reindex(stored["source"].values)
-    stamps = stored["stamp"].values
-    return (periods["min"].to_numpy() <= stamps) & (stamps <= periods["max"].to_numpy())

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from currentcast.core.errors import DamagedError
 from currentcast.core.log import log
 from currentcast.core.timesteps import DAY, day_of
 from currentcast.monitor.checks.model import check_calibration, check_novelty
@@ -15,8 +16,9 @@ from currentcast.records.currents import SiteHealth
 from currentcast.store.catalogue import ALERTS, FORECAST, TOTALS, TRAINING
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.tasks.monitor.alerts import deliver_waiting, record_changes
-from currentcast.tasks.shared.context import StageContext
-from currentcast.tasks.shared.status import awaited, late
+from currentcast.tasks.shared.context import StageContext, to_hour
+from currentcast.tasks.shared.damage import noting_damage
+from currentcast.tasks.shared.status import awaited, late, store_trouble
 lazy from currentcast.tasks.monitor.drift import check_drift, update_indicators
 
 SITE_DAYS, NOVELTY_DAYS = 30 * DAY, 2 * DAY
@@ -41,10 +43,11 @@ def monitor(context: StageContext) -> list[AlertChange]:
 
 def _update(context: StageContext, outputs: Transaction) -> list[AlertChange]:
     """Record what changed since the last check. A check of an earlier time changes nothing."""
-    if (last := outputs.latest(ALERTS)) and last.time > context.at:
+    if (last := outputs.latest(ALERTS, to_hour(None))) and last.time > context.at:
         return []
     inputs = context.inputs_beside(outputs)
     found: list[Finding | None] = [*late(context, awaited(context, inputs, outputs))]
+    found += store_trouble(context, inputs)
     if context.region.radar:
         found += _check_sites(context, inputs, outputs) + _check_model(context, outputs)
     urls = [] if context.replay else context.region.alerts.urls
@@ -56,7 +59,12 @@ def _check_model(context: StageContext, outputs: Transaction) -> list[Finding | 
     failed = None
     if training.failure and training.at:
         failed = Finding(kind="retraining-failed", figures=training.failure, since=training.at)
-    days = update_indicators(context, outputs)
+    try:
+        with noting_damage(context):
+            days = update_indicators(context, outputs)
+    except DamagedError as error:  # the other alerts, and the one of this damage, must still go out
+        log.warning(str(error))
+        return [failed, *map(alerts.get, ("skill-drift", "calibration", "unseen-state"))]
     issues = outputs.entries(FORECAST, day_of(context.at) - NOVELTY_DAYS, context.at)
     return [
         failed,

@@ -1,6 +1,7 @@
 """From the store to a user's file."""
 
 from currentcast.core.errors import InputError
+from currentcast.core.timesteps import HOUR
 from currentcast.formats.export.writing import check_target, export
 from currentcast.store.catalogue import ALERTS, FORECAST, SCORES, user_product
 from currentcast.store.manifest import Bound
@@ -26,7 +27,7 @@ def export_product(
         raise InputError("--issue chooses a forecast; for other products use --since and --until")
     snapshot = (context.outputs if product.replayed else context.inputs).snapshot()
     if product is FORECAST:
-        newest = snapshot.latest(FORECAST, last)
+        newest = snapshot.latest(FORECAST, last or context.at + HOUR)
         first = last = issue or (newest.issue if newest else last)
     dataset = select_product(snapshot, product, first, last, failed=failed)
     if product is ALERTS:

@@ -1,15 +1,21 @@
 """The latest forecast, at its stable address in the store."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import xarray as xr
 
 from currentcast.core.errors import NotEnoughData
 from currentcast.core.files import redact
 from currentcast.core.log import log
+from currentcast.core.timesteps import HOUR
 from currentcast.radar.geometry import box_around
+from currentcast.records.currents import IssuedForecast
 from currentcast.store.catalogue import FORECAST, LATEST, user_product
+from currentcast.store.checksums import checksum
 from currentcast.store.manifest import Snapshot
 from currentcast.store.series import read_pieces
-from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.context import StageContext, to_hour
 lazy from currentcast.formats.coast import land_polygons
 lazy from currentcast.formats.export.writing import export
 lazy from currentcast.report.picture import forecast_map
@@ -20,17 +26,23 @@ MAP_MARGIN_DEGREES = 0.5
 
 def publish_latest(context: StageContext) -> bool:
     """Replace `latest/forecast.nc` if a newer forecast is stored, and return whether one was."""
-    store, written = context.outputs, None
-    address, snapshot = f"{store.url}/{ADDRESS}", store.snapshot()
-    published = snapshot.state(LATEST).forecast
+    store, snapshot = context.outputs, context.outputs.snapshot()
+    published, data = snapshot.state(LATEST).made_from, None
     # Looking again after the write mends the case where a slower, older run wrote last.
-    while (entry := snapshot.latest(FORECAST)) and entry.path != (written or published):
-        export(_latest_forecast(snapshot), user_product("forecast")[1], address)
-        written, snapshot = entry.path, store.snapshot()
-    if written:
-        store.transact(lambda transaction: transaction.set_state(LATEST, forecast=written))
-        log.info(f"latest forecast: {redact(address)}")
-    return bool(written)
+    while (entry := _latest_entry(snapshot)) and entry.digest != published:
+        with TemporaryDirectory() as folder:
+            export(
+                _latest_forecast(snapshot),
+                user_product("forecast")[1],
+                file := Path(folder, "f.nc"),
+            )
+            store.backend.replace(ADDRESS, data := file.read_bytes())
+        published, snapshot = entry.digest, store.snapshot()
+    if data:
+        files = {ADDRESS: checksum(data)}
+        store.transact(lambda tx: tx.set_state(LATEST, made_from=published, files=files))
+        log.info(f"latest forecast: {redact(store.url)}/{ADDRESS}")
+    return bool(data)
 
 
 def picture(context: StageContext) -> bytes:
@@ -40,7 +52,12 @@ def picture(context: StageContext) -> bytes:
     return forecast_map(forecast, land_polygons(bounds, context.region.land))
 
 
+def _latest_entry(snapshot: Snapshot) -> IssuedForecast | None:
+    """Format version 1 let a forecast be issued for a time that has not come."""
+    return snapshot.latest(FORECAST, to_hour(None) + HOUR)
+
+
 def _latest_forecast(snapshot: Snapshot) -> xr.Dataset:
-    if (entry := snapshot.latest(FORECAST)) is None:
+    if (entry := _latest_entry(snapshot)) is None:
         raise NotEnoughData("the store holds no forecast yet; `currentcast forecast` issues one")
     return read_pieces(snapshot.store, FORECAST, {entry.issue: entry})[0]

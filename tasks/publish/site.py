@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from currentcast.core.digests import digest
 from currentcast.core.files import redact
 from currentcast.core.log import log
-from currentcast.store.catalogue import SITE
+from currentcast.store.catalogue import SITE, Product
+from currentcast.store.checksums import checksum
 from currentcast.store.manifest import Store
-from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.context import StageContext, to_hour
 lazy from currentcast.tasks.publish.pages import build_site
 
 INDEX = "index.html"
@@ -21,22 +20,22 @@ def publish_site(context: StageContext) -> bool:
     state = snapshot.state(SITE)
     products = {name: part for name, part in snapshot.root["products"].items() if name != SITE.name}
     made_from = digest(str(context.at), products)
-    if made_from == state.made_from or context.at < (state.at or context.at):
+    # A site that claims a time which has not come must not hold back the real ones.
+    newer = state.at and context.at < state.at <= to_hour(None)
+    if made_from == state.made_from or newer:
         return False
-    files = build_site(context)
-    pages = {name: data for name, data in files.items() if not name.startswith("assets/")}
-    scripts = sorted(files.keys() - pages.keys())
-    assets = digest(scripts, *(np.frombuffer(files[name], np.uint8) for name in scripts))
-    present = {f"assets/{name}" for name in store.backend.names("site/assets")}
-    unchanged = assets == state.assets and present.issuperset(scripts)
-    address = write_pages(store, "site", pages if unchanged else files)
-    store.transact(lambda tx: tx.set_state(SITE, made_from=made_from, at=context.at, assets=assets))
+    address = write_pages(store, SITE, build_site(context), made_from=made_from, at=context.at)
     log.info(f"status site: {address}")
     return True
 
 
-def write_pages(store: Store, folder: str, files: Mapping[str, bytes]) -> str:
+def write_pages(store: Store, product: Product, files: Mapping[str, bytes], **state: object) -> str:
     """Returns the first page's address. It goes last, so that all that it points to is there."""
+    folder, before = product.name, store.snapshot().state(product).files
+    checksums = {f"{folder}/{name}": checksum(data) for name, data in files.items()}
+    present = {f"{folder}/assets/{name}" for name in store.backend.names(f"{folder}/assets")}
     for name in sorted(files, key=lambda name: (name.endswith(".html"), name == INDEX)):
-        store.backend.replace(f"{folder}/{name}", files[name])
+        if (path := f"{folder}/{name}") not in present or before.get(path) != checksums[path]:
+            store.backend.replace(path, files[name])
+    store.transact(lambda transaction: transaction.set_state(product, files=checksums, **state))
     return redact(f"{store.url}/{folder}/{INDEX}")

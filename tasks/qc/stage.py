@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import batched
+from itertools import batched, islice
 
 import numpy as np
 import xarray as xr
@@ -16,15 +16,17 @@ from currentcast.core.parallel import run_jobs
 from currentcast.core.timesteps import DAY, day_of, nearest_hour
 from currentcast.feeds.listing import InputFile
 from currentcast.feeds.reading import Rejected, attempt
-from currentcast.formats.reading import peek_radials, read_radials
+from currentcast.formats.reading import peek_radials
 from currentcast.radar.radials import Radials
 from currentcast.store.catalogue import CELLS, GRID, PROVIDED, RADIALS, TOTALS
 from currentcast.store.manifest import Snapshot, Transaction
+from currentcast.store.radials import read_files
 from currentcast.tasks.qc.grid import Grid, land_version, read_stored_grid, update_grid
-from currentcast.tasks.qc.radials import CONTEXT, Arrivals, combine_days
+from currentcast.tasks.qc.radials import CONTEXT, Arrivals, combine_days, read_placed
 from currentcast.tasks.qc.totals import check_days
+from currentcast.tasks.shared.aside import mark_stale
 from currentcast.tasks.shared.context import StageContext
-from currentcast.tasks.shared.intake import Intake, mark_stale
+from currentcast.tasks.shared.intake import Intake
 from currentcast.tasks.shared.refresh import by_month
 
 SECONDS_A_FILE, SECONDS_A_CELL_DAY = 0.002, 2e-5
@@ -92,18 +94,26 @@ def _survey(intake: Intake) -> tuple[Arrivals, list[Radials]]:
     for file, header in headers.items():
         if isinstance(header, Rejected):
             rejected[file] = header
+        elif header[1] > intake.latest_time:
+            rejected[file] = Rejected(f"it is dated {header[1].astype('M8[m]')}, in the future")
         else:
             hour = nearest_hour(header[1])
             arrivals[day_of(hour)][file] = hour
             by_site[header[0]].append(file)
-    intake.store.transact(partial(intake.record_all, rejected))
+    intake.store.transact(partial(intake.record_radials, rejected))
     sites = snapshot.state(GRID).sites
     sample = [
-        attempt(read_radials, file)
+        attempt(read_placed, file)
         for site, own in by_site.items()
         if site not in sites
         for file in sorted(own, key=lambda file: -file.size)[:SAMPLED_FILES]
     ]
+    if not sites:  # they were lost with the root
+        sample += [
+            f
+            for day, _ in islice(snapshot.backwards(RADIALS), JOB_DAYS)
+            for f in read_files(snapshot, day)
+        ]
     return dict(arrivals), [radials for radials in sample if isinstance(radials, Radials)]
 
 
@@ -122,7 +132,8 @@ def _note_settings(radar: Radar, land: str, transaction: Transaction) -> None:
     periods = [rule.split()[:2] for rule in set(exclusions) ^ set(state.exclusions)]
     stored = {*transaction.entries(RADIALS), *transaction.entries(PROVIDED)}
     affected = {day for day in stored if any(first <= str(day) <= last for first, last in periods)}
-    mark_stale(transaction, stored if settings != state.settings else affected)
+    if state.settings:  # else what is stored was made with these, or is marked already
+        mark_stale(transaction, stored if settings != state.settings else affected)
     transaction.set_state(TOTALS, settings=settings, exclusions=exclusions)
 
 
@@ -175,10 +186,10 @@ class _Rebuild:
         arrivals: Arrivals,
         transaction: Transaction,
     ) -> dict[np.datetime64, xr.Dataset]:
-        files = [file for day in arrivals.values() for file in day]
+        files = {file: hour for day in arrivals.values() for file, hour in day.items()}
         if grid is None:  # no file has been readable yet
             for file in files:
-                if isinstance(failure := attempt(read_radials, file), Rejected):
+                if isinstance(failure := attempt(read_placed, file), Rejected):
                     self.intake.record(transaction, file, failure)
             return {}
         radial_days = sorted({*arrivals, *transaction.among(RADIALS, days)})
@@ -189,7 +200,7 @@ class _Rebuild:
             )
         ]
         combined: dict[np.datetime64, xr.Dataset] = {}
-        outcomes: dict[InputFile, Rejected | None] = dict.fromkeys(files)
+        outcomes: dict[InputFile, Rejected | np.datetime64] = {**files}
         sites = dict(grid.sites)
         for result in run_jobs(
             jobs, self.intake.region.dask, seconds=self.seconds, label="combine radials"
@@ -200,7 +211,7 @@ class _Rebuild:
             for day, entry in result.entries.items():
                 transaction.put(RADIALS, day, entry)
         transaction.set_state(GRID, sites=sites)
-        self.intake.record_all(outcomes, transaction)
+        self.intake.record_radials(outcomes, transaction)
         return combined
 
 

@@ -30,26 +30,31 @@ def check_days(
     days: Sequence[np.datetime64],
     rebuilt: frozenset[np.datetime64],
     combined: Mapping[np.datetime64, xr.Dataset],
-) -> dict[np.datetime64, TotalsDay]:
+) -> dict[np.datetime64, TotalsDay | None]:
     """Check and write `days`. Those in `rebuilt` are made anew, the others only checked."""
     times = np.arange(days[0] - CONTEXT_HOURS * HOUR, days[-1] + DAY, HOUR).astype("M8[ns]")
     raw = _Frame(times, *read_cells(snapshot))
     needed = list(np.unique(times.astype("M8[D]")))
-    kept = snapshot.among(TOTALS, (day for day in needed if day not in rebuilt))
+    stored = snapshot.among(TOTALS, needed)
+    lost = {day for day, entry in stored.items() if entry.inputs_lost}
+    kept = {day: entry for day, entry in stored.items() if day not in rebuilt or day in lost}
     for piece in read_pieces(snapshot.store, TOTALS, kept):
         raw.lay(piece)
     given = snapshot.among(PROVIDED, (day for day in needed if day in rebuilt))
-    if (records := read_series(snapshot.store, PROVIDED, given)) is not None:
+    if (records := read_series(snapshot.store, PROVIDED, given, raw=True)) is not None:
         raw.lay(_hourly(records, radar.qc.totals))
     for day in needed:
         if day in combined and grid is not None:
             raw.lay(combined[day], grid.ids)
     totals = check_totals(raw.dataset(), radar.qc)
-    totals = totals.isel(time=np.isin(row_keys(TOTALS, totals), np.array(days)))
+    emptied = set(days) - {*kept, *given, *combined}  # all their input was taken out
+    wanted = np.array([day for day in days if day not in emptied], "M8[D]")
+    totals = totals.isel(time=np.isin(row_keys(TOTALS, totals), wanted))
     totals.attrs["limits"] = radar.qc.model_dump_json()
     if grid is not None:
         totals.attrs["search_radius_km"] = grid.radius_km
-    return write_series(snapshot, TOTALS, totals, _describe)
+    entries = write_series(snapshot, TOTALS, totals, _describe).items()
+    return {day: e.but(inputs_lost=day in lost) for day, e in entries} | dict.fromkeys(emptied)
 
 
 def _hourly(records: xr.Dataset, limits: TotalLimits) -> xr.Dataset:
@@ -108,7 +113,11 @@ class _Frame:
         )
         if not self.health:
             return totals
-        health = xr.concat(self.health, "time", join="outer").reindex(time=self.times)
+        health = (
+            xr.concat(self.health, "time", join="outer")
+            .drop_duplicates("time", keep="last")
+            .reindex(time=self.times)
+        )
         return totals.assign(health.assign(count=health["count"].astype(np.float32)))
 
 

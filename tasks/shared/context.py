@@ -11,8 +11,9 @@ import numpy as np
 
 from currentcast.config.loading import load_region
 from currentcast.config.region import Region
+from currentcast.core.errors import InputError
 from currentcast.core.settings import naive_utc
-from currentcast.core.timesteps import hour_of
+from currentcast.core.timesteps import HOUR, hour_of
 from currentcast.store.manifest import Snapshot, Store
 
 type Delays = dict[str, float]  # for `wind` and `roms`: hours from a run's start to its arrival
@@ -38,8 +39,18 @@ class StageContext:
 
     @classmethod
     def of(
-        cls, region_file: str | Path, at: datetime | None = None, *, replay: bool = False
+        cls,
+        region_file: str | Path,
+        at: datetime | None = None,
+        *,
+        replay: bool = False,
+        reading: bool = False,
     ) -> Self:
+        """A time that has not come is refused, unless nothing but a replay will be written."""
+        if to_hour(at) > to_hour(None) + HOUR and not (reading or replay):
+            raise InputError(
+                f"{to_hour(at)}:00 UTC is in the future; nothing can be done as of then"
+            )
         return cls(load_region(region_file), to_hour(at), live=at is None, replay=replay)
 
     def as_of(self, at: np.datetime64, earlier: Sequence[np.datetime64] = ()) -> Self:

@@ -1,24 +1,29 @@
 """Which of a source's files are new, and the record of those taken in or rejected."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import xarray as xr
 
+from currentcast.core.arrays import Mask, Times
 from currentcast.core.digests import digest
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 from currentcast.core.log import log
 from currentcast.core.parallel import run_jobs
-from currentcast.core.timesteps import DAY, day_of
+from currentcast.core.timesteps import DAY, day_of, hour_of
 from currentcast.feeds.listing import InputFile, list_files
 from currentcast.feeds.reading import Rejected, attempt_all, batches
 from currentcast.formats.options import ReadOptions
 from currentcast.records.files import InputEntry
-from currentcast.store.catalogue import INPUTS, TOTALS, Product
+from currentcast.store.catalogue import INPUTS, RETRACTED, SOURCES, UNDATED
+from currentcast.store.history import LONGEST_RUN
 from currentcast.store.manifest import Snapshot, Transaction
+from currentcast.store.series import row_times
+from currentcast.store.sourced import UNKNOWN_SOURCE, Reason, add_rows, source_id
+from currentcast.tasks.shared.aside import note_changed
 from currentcast.tasks.shared.context import StageContext, to_hour
 
 type Results[T] = Mapping[InputFile, T | Rejected]
@@ -27,6 +32,8 @@ RECENT = 14 * DAY
 # A read can fail for a passing reason, so a newly arrived file gets more tries, changed or not.
 RETRY_S = 3 * 3600
 NAMED_PROBLEMS = 50
+MEASURED = ("radials", "totals", "buoys")
+CLOCK_SLACK = DAY  # more than any time zone is ahead of UTC
 
 
 class Intake:
@@ -47,8 +54,12 @@ class Intake:
     ) -> None:
         self.region, self.store = context.region, context.inputs
         self.source, self.patterns, self.product = source, patterns, INPUTS[source]
-        self.problems: dict[str, str] = {}
+        self.problems: dict[str, str] = {}  # why a file was rejected, by its name
+        self.notes: dict[str, str] = {}  # what else an operator should know of one
+        # A model's output without a reference time lies ahead, as a measurement cannot.
+        self.latest_time = to_hour(None) + (CLOCK_SLACK if source in MEASURED else LONGEST_RUN)
         self._before, self._settings = self.store.snapshot(), digest(settings)
+        self._retracted = self._before.entries(RETRACTED)
         self._clock = digest(options.time_origin, options.day_first, options.time_zone)
         self._scan, state = digest(patterns, settings), self._before.state(self.product)
         recent = recent and state.scan == self._scan
@@ -69,28 +80,16 @@ class Intake:
         waiting = []
         for file in files:
             entry = snapshot.get(self.product, file.key)
-            if entry is None or entry.version != self._version(file):
+            if retraction := self._retracted.get(f"{UNDATED} {file.name}"):
+                if retraction.version != self._version(file):
+                    self.notes[file.name] = "it has changed, but stays out until `retract --undo`"
+            elif entry is None or entry.version != self._version(file):
                 waiting.append(file)
-            elif entry.rejected:
-                self.problems[file.name] = entry.rejected
-                if file.arrived > self._arrived - RETRY_S:
+            else:
+                self._note_problem(file, entry)
+                if entry.rejected and file.arrived > self._arrived - RETRY_S:
                     waiting.append(file)
         return waiting
-
-    def withdraw(self, product: Product, transaction: Transaction) -> set[np.datetime64]:
-        """Remove the days of files that were read with other settings of time, and name them.
-
-        Read again, those files give other times, so nothing would replace the wrong ones.
-        """
-        days: set[np.datetime64] = set()
-        for file in self.listed:
-            entry = transaction.get(self.product, file.key)
-            if entry and entry.span and entry.clock != self._clock:
-                days |= transaction.entries(product, *entry.span).keys()
-                transaction.put(self.product, file.key, None)
-        for day in days:
-            transaction.put(product, day, None)
-        return days
 
     def read[T](
         self, read: Callable[[str], T], files: Sequence[InputFile], *, seconds: float
@@ -111,26 +110,69 @@ class Intake:
         for batch in batches(waiting, count=count, size=size):
             yield self.read(read, batch, seconds=seconds)
 
-    def accept[T, U](
-        self,
-        transaction: Transaction,
-        results: Results[T],
-        place: Callable[[T], U],
-        days: Callable[[T], NDArray[np.datetime64]],
-    ) -> dict[InputFile, U]:
-        """Record every file, and return what `place` makes of each that it does not refuse."""
-        placed = {}
+    def accept[T](
+        self, transaction: Transaction, results: Results[T], place: Callable[[T], xr.Dataset]
+    ) -> dict[InputFile, xr.Dataset]:
+        """Record every file, and return the rows that `place` makes of each, with their source."""
+        product, accepted = SOURCES[self.source], {}
         for file, result in results.items():
-            if isinstance(result, Rejected):
-                self.record(transaction, file, result)
-                continue
             try:
-                placed[file] = place(result)
+                rows = result if isinstance(result, Rejected) else place(result)
             except InputError as error:
-                self.record(transaction, file, Rejected(str(error)))
-            else:
-                self.record(transaction, file, days=days(result))
-        return placed
+                rows = Rejected(str(error))
+            if isinstance(rows, Rejected):
+                self.record(transaction, file, rows)
+                continue
+            times = row_times(rows)
+            future, along = times > self.latest_time, product.along
+            origin = {"source": source_id(file.name), "modified": float(file.modified)}
+            columns = {name: np.full(times.size, value) for name, value in origin.items()}
+            columns["aside"] = np.where(future, Reason.FUTURE, Reason.IN_USE).astype(np.int8)
+            accepted[file] = rows.assign_coords({name: (along, c) for name, c in columns.items()})
+            note = ""
+            if future.any():
+                first = times[future].min().astype("M8[m]")
+                note = (
+                    f"{future.sum()} rows are dated in the future, from {first}, and are set aside"
+                )
+            self.record(transaction, file, times=times, note=note)
+        return accepted
+
+    def add(self, transaction: Transaction, files: Collection[InputFile], rows: xr.Dataset) -> None:
+        """Store the rows of these files.
+
+        What one of them gave under other settings of time goes now that it was read again: those
+        rows have other times, so no new row would replace them.
+        """
+        product = SOURCES[self.source]
+        before = {file: transaction.get(self.product, file.key) for file in files}
+        reread = {
+            source_id(file.name): entry
+            for file, entry in before.items()
+            if entry and entry.clock not in ("", self._clock)
+        }
+        days = {day for entry in reread.values() for day in entry.days}
+        # Rows of format version 1 are known only by their days, which other files may share.
+        listed, spanned = (
+            {file.key for file in self.listed},
+            {day for e in reread.values() if e.span for day in e.days},
+        )
+        for key, entry in transaction.entries(self.product).items() if spanned else ():
+            spanned -= set() if key in listed else entry.days
+
+        def withdrawn(stored: xr.Dataset) -> Mask:
+            source, times = stored["source"].values, row_times(stored)
+            picked = (source == UNKNOWN_SOURCE) & np.isin(
+                times.astype("M8[D]"), np.array([*spanned], "M8[D]")
+            )
+            for file in reread.keys() & set(source.tolist()):
+                if period := reread[file].times:
+                    within = (times >= period[0]) & (times.astype(period[1].dtype) <= period[1])
+                    picked |= (source == file) & within
+            return picked
+
+        changed = add_rows(transaction, product, rows, withdrawn, days)
+        note_changed(transaction, product, changed, lost_rows=bool(reread))
 
     def record(
         self,
@@ -138,22 +180,41 @@ class Intake:
         file: InputFile,
         rejected: Rejected | None = None,
         *,
-        days: NDArray[np.datetime64] | None = None,
+        times: Times | None = None,
         **facts: Any,
     ) -> None:
-        """Note that a file was rejected, or else taken in, with rows on these days."""
-        self.problems.pop(file.name, None)
+        """Note that a file was rejected, or else taken in with rows at these times."""
+        entry = InputEntry(version=self._version(file), **facts)
+        before = transaction.get(self.product, file.key)
+        if times is not None and times.size:
+            entry = entry.but(
+                period=(hour_of(times.min()), hour_of(times.max())), clock=self._clock
+            )
+        elif before:  # what it gave earlier is still stored
+            entry = entry.but(period=before.period, span=before.span, clock=before.clock)
         if rejected:
-            self.problems[file.name] = facts["rejected"] = rejected.cause
-        if days is not None and days.size:
-            facts |= {"span": (day_of(days.min()), day_of(days.max())), "clock": self._clock}
-        transaction.put(self.product, file.key, InputEntry(version=self._version(file), **facts))
+            entry = entry.but(rejected=rejected.cause)
+        self._note_problem(file, entry)
+        transaction.put(self.product, file.key, entry)
 
-    def record_all(
-        self, files: Mapping[InputFile, Rejected | None], transaction: Transaction
+    def record_radials(
+        self, files: Mapping[InputFile, Rejected | np.datetime64], transaction: Transaction
     ) -> None:
-        for file, rejected in files.items():
-            self.record(transaction, file, rejected)
+        """`record` with each file's hour. One that is rewritten hourly has a growing period."""
+        for file, outcome in files.items():
+            if isinstance(outcome, Rejected):
+                self.record(transaction, file, outcome)
+            else:
+                before = transaction.get(self.product, file.key)
+                earlier = before.period if before and before.period else ()
+                self.record(transaction, file, times=np.array([outcome, *earlier]))
+
+    def _note_problem(self, file: InputFile, entry: InputEntry) -> None:
+        self.problems.pop(file.name, None)
+        if entry.rejected:
+            self.problems[file.name] = entry.rejected
+        elif entry.note:
+            self.notes[file.name] = entry.note
 
     def finish(self) -> bool:
         """Log what was taken in and what was not. Returns whether the source ever gave anything.
@@ -164,7 +225,10 @@ class Intake:
         taken, usable = self.store.transact(partial(self._advance, good))
         if not usable and not self.problems:
             self.problems[self.source] = f"no file matches {', '.join(map(redact, self.patterns))}"
-        for name, cause in sorted(self.problems.items())[:NAMED_PROBLEMS]:
+        for name, cause in [
+            *sorted(self.problems.items())[:NAMED_PROBLEMS],
+            *sorted(self.notes.items())[:NAMED_PROBLEMS],
+        ]:
             log.warning(f"{name}: {cause}")
         if len(self.problems) > NAMED_PROBLEMS:
             log.warning(f"and {len(self.problems) - NAMED_PROBLEMS} more files were rejected")
@@ -189,15 +253,3 @@ class Intake:
 
     def _version(self, file: InputFile) -> str:
         return digest(file.version, self._settings)
-
-
-def mark_stale(
-    transaction: Transaction, days: set[np.datetime64], done: frozenset[np.datetime64] = frozenset()
-) -> None:
-    """Change the list of days whose totals must be made again.
-
-    The revision makes any two such transactions conflict, so totals never miss a writer's input.
-    """
-    state = transaction.state(TOTALS)
-    stale = sorted((set(state.stale) - done) | days)
-    transaction.set_state(TOTALS, stale=stale, revision=state.revision + 1)

@@ -1,6 +1,7 @@
 """The age of everything, from the manifest alone: no partition is opened."""
 
 from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from currentcast.store.catalogue import (
     FORECAST,
     SCORES,
     TOTALS,
+    UPKEEP,
     WAVES,
     product_named,
 )
@@ -58,6 +60,15 @@ def late(context: StageContext, things: list[Awaited]) -> list[Finding]:
     return overdue([thing for thing in things if thing not in excluded], context.at)
 
 
+def store_trouble(context: StageContext, inputs: Snapshot) -> list[Finding]:
+    """What housekeeping or a run has found wrong with the store."""
+    upkeep = inputs.state(UPKEEP)
+    damage = "; ".join(f"{name} is {fault}" for name, fault in islice(upkeep.damage.items(), 3))
+    found = {} if context.replay else {"store-damaged": damage, "sweep-refused": upkeep.refused}
+    since = upkeep.since or context.at
+    return [Finding(kind=kind, figures=text, since=since) for kind, text in found.items() if text]
+
+
 def _stations(
     thing: str, heard: dict[np.datetime64, dict[str, list[int]]], at: np.datetime64, limit: int
 ) -> list[Awaited]:
@@ -87,6 +98,7 @@ def status(context: StageContext) -> Status:
     outputs = context.outputs.snapshot()
     inputs = context.inputs_beside(outputs)
     things, alerts = awaited(context, inputs, outputs), outputs.state(ALERTS)
+    due = late(context, things) + store_trouble(context, inputs)
     registry: Registry = CURRENTS_REGISTRY if region.radar else WAVES_REGISTRY
     forecast, totals = outputs.latest(FORECAST, at), inputs.latest(TOTALS, at)
     errors: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
@@ -105,7 +117,5 @@ def status(context: StageContext) -> Status:
         held=registry.held(outputs),
         rmse={name: float(np.sqrt(error2 / n)) for name, (n, error2) in errors.items() if n},
         undelivered=len(alerts.outbox),
-        alerts=list(
-            (alerts.open | {found.name: found for found in late(context, things)}).values()
-        ),
+        alerts=list((alerts.open | {found.name: found for found in due}).values()),
     )

@@ -2,6 +2,7 @@
 
 from datetime import UTC
 from functools import partial
+from typing import Any
 
 import dask
 import numpy as np
@@ -22,7 +23,7 @@ from currentcast.store.catalogue import ALERTS, GRID, TOTALS, TRAINING, WIND
 from currentcast.store.history import read_totals
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.registry import CURRENTS_REGISTRY as REGISTRY
-from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.context import StageContext, to_hour
 from currentcast.tasks.shared.inputs import training_span
 from currentcast.tasks.train.challenge import SHORTEST_TRIAL, Challenger, challenge
 
@@ -41,6 +42,8 @@ def retraining_due(context: StageContext) -> bool:
     drift = snapshot.state(ALERTS).open.get("skill-drift")
     pause = max(SHORTEST_TRIAL, (context.at - drift.since) // 5) if drift else None
     if pause and context.at - tried >= pause and not REGISTRY.held(snapshot):
+        return True
+    if tried > to_hour(None) + HOUR:  # format version 1 allowed a time that had not come
         return True
     after = (tried + HOUR).item().replace(tzinfo=UTC)
     scheduled = next(CronSim(context.region.schedule.retrain, after)).replace(tzinfo=None)
@@ -92,7 +95,7 @@ def train(context: StageContext) -> Decision | None:
 def _note(
     context: StageContext, made_from: str | None, failure: str | None, transaction: Transaction
 ) -> None:
-    at = max(context.at, transaction.state(TRAINING).at or context.at)
+    at = max(context.at, min(transaction.state(TRAINING).at or context.at, to_hour(None)))
     transaction.set_state(TRAINING, at=at, made_from=made_from, failure=failure)
 
 
@@ -116,7 +119,7 @@ def _decide(
 ) -> Decision:
     region, at, (model, verdict, end, after_change) = context.region, context.at, challenger
     settings = region.som.model_dump(mode="json") | region.training.model_dump()
-    facts = {"end": end, "after_change": after_change, "trial_rmse": verdict.rmse}
+    facts: dict[str, Any] = {"end": end, "after_change": after_change, "trial_rmse": verdict.rmse}
     entry = REGISTRY.add(
         transaction, at, model.to_dataset(), model.summary, settings=settings, **facts
     )

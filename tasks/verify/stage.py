@@ -17,7 +17,7 @@ from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.partitions import write_partition
 from currentcast.store.scores import merged_scores
 from currentcast.store.series import join, read_pieces, write_series
-from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.context import StageContext, to_hour
 from currentcast.tasks.shared.inputs import SCORED_AFTER, SCORED_BEFORE
 from currentcast.tasks.shared.refresh import by_month, outdated, remake
 from currentcast.verify.merging import as_period
@@ -47,7 +47,7 @@ def verify(context: StageContext, *, whole_days: bool = False) -> int:
 
 def _update(context: StageContext, until: np.datetime64, transaction: Transaction) -> int:
     inputs, state = context.inputs_beside(transaction), transaction.state(SCORES)
-    scored = state.until or until
+    scored = min(state.until or until, to_hour(None) + HOUR)
     until = max(until, scored)  # what has been scored is never unscored
     months = transaction.changed_months(FORECAST, state.forecast)
     months += inputs.changed_months(TOTALS, state.totals)

@@ -15,7 +15,7 @@ from currentcast.records.waves import MODEL_ONLY, WavesDay
 from currentcast.store.catalogue import BUOYS, WAVES, Product
 from currentcast.store.manifest import Bound, Snapshot, Transaction
 from currentcast.store.registry import WAVES_REGISTRY
-from currentcast.store.series import merge_series, row_keys
+from currentcast.store.series import join, publish_series, read_series, row_keys
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.refresh import by_month, outdated
 from currentcast.tasks.waves.records import read_buoys, read_model, source_of
@@ -105,5 +105,10 @@ def _publish(
             made_from=made_from[day_of(rows["time"].values[0])],
         )
 
-    hours = estimate["time"].values
-    merge_series(transaction, WAVES, estimate, describe, lambda old: np.isin(old["time"], hours))
+    days = transaction.among(WAVES, np.unique(row_keys(WAVES, estimate)))
+    if (stored := read_series(transaction.store, WAVES, days)) is not None:
+        others = stored.isel(time=~np.isin(stored["time"].values, estimate["time"].values))
+        estimate = (
+            join(WAVES, [others, estimate]).sortby("time") if others.sizes["time"] else estimate
+        )
+    publish_series(transaction, WAVES, estimate, describe)

@@ -3,21 +3,19 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.formats.waves.reading import MAX_POINTS, read_waves
 from currentcast.formats.waves.stations import read_stations
 from currentcast.radar.geometry import cartesian_km
-from currentcast.records.waves import BuoysDay, WaveModelDay
-from currentcast.store.catalogue import BUOYS, WAVE_MODEL, WAVES, Product
+from currentcast.store.catalogue import BUOYS, WAVE_MODEL
 from currentcast.store.manifest import Transaction
-from currentcast.store.series import join, merge_series, row_keys
+from currentcast.store.series import join
 from currentcast.tasks.shared.cells import Cells
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.intake import Intake, Results
-from currentcast.tasks.waves.records import source_of, wave_settings
+from currentcast.tasks.waves.records import wave_settings
 from currentcast.waves.records import FEATURES, MAX_BUOYS, to_hours
 from currentcast.waves.settings import Waves
 
@@ -39,22 +37,12 @@ def ingest_waves(context: StageContext, *, recent: bool = False) -> list[str]:
             intake = Intake(
                 context, product.name, patterns, waves, settings=settings, recent=recent
             )
-            context.inputs.transact(partial(_withdraw, context, product, intake))
             for results in intake.read_new(
                 partial(read, waves), bytes_a_second=2e7, count=200, size=3e8
             ):
                 context.inputs.transact(partial(store, intake, results))
             unusable += [] if intake.finish() else [product.name]
     return unusable
-
-
-def _withdraw(
-    context: StageContext, product: Product, intake: Intake, transaction: Transaction
-) -> None:
-    """Estimates go with the data that they were made from."""
-    for day in intake.withdraw(product, transaction):
-        if product is source_of(context):
-            transaction.put(WAVES, day, None)
 
 
 def _read_buoys(settings: Waves, url: str) -> xr.Dataset:
@@ -81,20 +69,13 @@ def _placed(waves: xr.Dataset) -> xr.Dataset:
 
 def _store_buoys(intake: Intake, results: Results[xr.Dataset], transaction: Transaction) -> None:
     stations = dict(transaction.state(BUOYS).positions)
-    tables = intake.accept(
-        transaction, results, partial(_by_station, stations), partial(row_keys, BUOYS)
-    )
-    if tables:
+    if files := intake.accept(transaction, results, partial(_by_station, stations)):
         transaction.set_state(BUOYS, positions=stations)
-        # As one long table, since most files hold one buoy of many.
-        table = pd.concat(tables.values()).groupby(["time", "station"]).last()
-        buoys = table.reindex(columns=list(FEATURES)).astype(np.float32).to_xarray()
-        buoys["station"] = buoys["station"].values.astype(object)
-        merge_series(transaction, BUOYS, buoys, _describe_buoys)
+        intake.add(transaction, files, join(BUOYS, list(files.values())))
 
 
-def _by_station(stations: Stations, buoys: xr.Dataset) -> pd.DataFrame:
-    """Add a file's buoys to the stations. One without a name joins the station at its position."""
+def _by_station(stations: Stations, buoys: xr.Dataset) -> xr.Dataset:
+    """A record for each buoy and hour. A buoy without a name joins the station at its position."""
     places = list(zip(buoys["lat"].values.tolist(), buoys["lon"].values.tolist(), strict=True))
     names = buoys["station"].values.tolist() if "station" in buoys else [""] * len(places)
     for index, (lat, lon) in enumerate(places):
@@ -109,14 +90,18 @@ def _by_station(stations: Stations, buoys: xr.Dataset) -> pd.DataFrame:
     if len(stations.keys() | names) > MAX_BUOYS:
         raise InputError(f"would give the region over {MAX_BUOYS} buoys")
     stations |= zip(names, places, strict=True)
-    values = buoys.drop_vars(["lat", "lon", "station"], errors="ignore").rename(point="station")
-    return values.assign_coords(station=names).to_dataframe(["time", "station"])
-
-
-def _describe_buoys(day: xr.Dataset) -> BuoysDay:
-    hours, seen = day["time"].dt.hour.values, np.isfinite(day["hs"].values).T
-    named = zip(day["station"].values, seen, strict=True)
-    return BuoysDay(hours={name: hours[own].tolist() for name, own in named if own.any()})
+    hour, buoy = np.nonzero(
+        buoys.to_dataarray().notnull().any("variable").transpose("time", "point").values
+    )
+    absent = np.full(hour.size, np.nan, np.float32)
+    values = {
+        name: buoys[name].values[hour, buoy] if name in buoys else absent for name in FEATURES
+    }
+    coords = {"station": np.array(names, object)[buoy], "time": buoys["time"].values[hour]}
+    return xr.Dataset(
+        {name: ("record", column.astype(np.float32)) for name, column in values.items()},
+        {name: ("record", column) for name, column in coords.items()},
+    )
 
 
 def _store_model(intake: Intake, results: Results[xr.Dataset], transaction: Transaction) -> None:
@@ -127,9 +112,6 @@ def _store_model(intake: Intake, results: Results[xr.Dataset], transaction: Tran
         placed = xr.Dataset({"hs": (("time", "cell"), model["hs"].values.astype(np.float32))})
         return placed.assign_coords(time=model["time"], cell=ids).drop_duplicates("cell")
 
-    if pieces := intake.accept(transaction, results, place, partial(row_keys, WAVE_MODEL)):
+    if files := intake.accept(transaction, results, place):
         points.save()
-        model = join(WAVE_MODEL, list(pieces.values())).sortby("cell")
-        merge_series(
-            transaction, WAVE_MODEL, model, lambda day: WaveModelDay(steps=day.sizes["time"])
-        )
+        intake.add(transaction, files, join(WAVE_MODEL, list(files.values())).sortby("cell"))

@@ -41,7 +41,8 @@ def read_buoys(snapshot: Snapshot, days: Days) -> xr.Dataset | None:
     stored = read_series(snapshot.store, BUOYS, days)
     if stored is None:
         return None
-    stored = stored.sortby("station")
+    table = stored.to_dataframe().set_index(["time", "station"])
+    stored = table.sort_index().to_xarray()
     names = stored["station"].values.tolist()
     lat, lon = np.array([snapshot.state(BUOYS).positions[name] for name in names]).T
     places = {"station": ("point", names), "lat": ("point", lat), "lon": ("point", lon)}

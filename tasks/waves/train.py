@@ -12,7 +12,7 @@ from currentcast.records.models import Decision, Errors, WavesModel
 from currentcast.records.waves import MODEL_ONLY
 from currentcast.store.catalogue import BUOYS, WAVE_MODEL, WAVE_MODELS
 from currentcast.store.manifest import Bound, Snapshot, Store, Transaction
-from currentcast.store.partitions import read_partition
+from currentcast.store.partitions import Partition, read_partition
 from currentcast.store.registry import WAVES_REGISTRY as REGISTRY
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.waves.records import load_records, source_of, wave_settings
@@ -61,17 +61,18 @@ def train_waves(context: StageContext, end: Bound = None, steps: int | None = No
     store, at, setup = context.outputs, context.at, _setup(context, context.inputs.snapshot())
     backend, state = store.backend, f"{WAVE_MODELS.name}/{CHECKPOINT}"
     checkpoint = Checkpoint(
-        load=lambda: backend.read(state) if CHECKPOINT in backend.names(WAVE_MODELS.name) else None,
+        load=lambda: backend.read(state),
         save=partial(backend.replace, state),
     )
     records = load_records(context, min(at + HOUR, end or at + HOUR))
     model = train(records, _recipe(context, steps), checkpoint=checkpoint)
 
     def register(transaction: Transaction) -> Decision:
+        files = {WEIGHTS: model.orca_weights} if model.orca_weights else {}
         dataset, methods = model.to_dataset(), model.methods
-        entry = REGISTRY.add(transaction, at, dataset, model.summary, setup=setup, methods=methods)
-        if model.orca_weights:
-            backend.write({f"{entry.path}/{WEIGHTS}": model.orca_weights})
+        entry = REGISTRY.add(
+            transaction, at, dataset, model.summary, files, setup=setup, methods=methods
+        )
         if REGISTRY.held(transaction):
             return REGISTRY.log(transaction, at, "kept out", entry.id, "a rollback is being held")
         return REGISTRY.promote(transaction, at, entry.id, f"the newest; uses {entry.method}")
@@ -112,7 +113,7 @@ def _log_training(model: WaveModel, label: str) -> None:
 
 
 def load_model(store: Store, entry: WavesModel) -> WaveModel:
-    weights = store.backend.read(f"{entry.path}/{WEIGHTS}") if "orca" in entry.methods else None
+    weights = Partition(store, entry.path).read(WEIGHTS) if "orca" in entry.methods else None
     return WaveModel.from_dataset(read_partition(store, entry.path), weights)
 
 

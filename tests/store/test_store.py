@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import fsspec
 import numpy as np
@@ -77,7 +76,7 @@ def test_plain_xarray_opens_a_partition(store_url):
     root = read("manifest.json")
     entry = read(root["products"]["filled"]["shards"]["2024-01"])["2024-01-01"]
     opened = xr.open_zarr(f"{store_url}/{entry['path']}")
-    assert root["format_version"] == 1
+    assert root["format_version"] == 2
     assert opened["u"].attrs["units"] == "m s-1"
     xr.testing.assert_equal(opened.load(), field("2024-01-01", 24))
 
@@ -139,12 +138,13 @@ def test_a_newer_format_another_region_and_a_foreign_manifest_are_refused(tmp_pa
     with pytest.raises(StoreError, match="belongs to region 'roses', not 'malta'"):
         Store(str(tmp_path), "malta").snapshot()
     root = tmp_path / "manifest.json"
-    root.write_text(json.dumps(json.loads(root.read_text()) | {"format_version": 2}))
-    with pytest.raises(StoreError, match="format version 2 is newer"):
+    root.write_text(json.dumps(json.loads(root.read_text()) | {"format_version": 3}))
+    with pytest.raises(StoreError, match="format version 3 is newer"):
         open_product(tmp_path, "filled")
-    root.write_text('{"name": "a web app"}')
+    (other := tmp_path / "other").mkdir()
+    (other / "manifest.json").write_text('{"name": "a web app"}')
     with pytest.raises(StoreError, match="not currentcast's"):
-        Store(str(tmp_path), "roses").snapshot()
+        Store(str(other), "roses").snapshot()
 
 
 def test_the_sweep_waits_from_supersession_and_spares_what_is_not_ours(store_url, monkeypatch):
@@ -173,7 +173,7 @@ def test_a_writer_slower_than_the_grace_period_cannot_commit(tmp_path, monkeypat
     monkeypatch.setattr(manifest, "MAX_TRANSACTION_HOURS", 0)
     with pytest.raises(Conflict):
         transaction.commit()
-    assert not Path(tmp_path, "manifest.json").exists()
+    assert not transaction.store.snapshot().entries(FILLED)
 
 
 def test_compaction_joins_settled_days_and_changes_no_value(tmp_path):
@@ -198,7 +198,7 @@ def test_compaction_keeps_points_that_later_days_lack(tmp_path, moved):
             {"time": [np.datetime64(f"2024-01-0{day}", "ns")], "lat": ("point", lat)},
         ).assign_coords(lon=("point", [3.0, 3.0]))
         publish_waves(store, waves)
-    assert compact(store, np.datetime64("2024-02-01")) == (not moved)
+    assert compact(store, np.datetime64("2024-02-01")) == 1 + moved
     second = select_product(store.snapshot(), WAVES, *[np.datetime64("2024-01-02")] * 2)
     assert second["hs"].values.tolist() == [[1, 2]] and second["lat"].values.tolist() == [40, 41]
 

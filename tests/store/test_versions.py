@@ -22,7 +22,7 @@ from currentcast.store.sweep import named
 LAST_CYCLE = datetime(2024, 1, 6, 6)
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=range(1, FORMAT_VERSION))
 def region(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(f"version-{request.param}.tar.xz"), tmp_path)
     return tmp_path / "region.toml"

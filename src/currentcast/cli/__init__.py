@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from currentcast.cli import decisions, files, operate, results, stages, waves
+from currentcast.cli import decisions, files, mending, operate, results, stages, waves
 from currentcast.core.errors import CurrentcastError
 from currentcast.core.log import log
 from currentcast.core.process import ONE_BLAS_THREAD, collect_seldom
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (files, stages, operate, decisions, results):
+for group in (files, stages, operate, decisions, results, mending):
     app.add_typer(group.app)
 app.add_typer(waves.app, name="waves")
 

@@ -52,7 +52,7 @@ def status(
     at: At = None,
 ) -> None:
     """Show freshness and open alerts, from the store alone; exit 1 when unhealthy."""
-    health = read_status(StageContext.of(region, at))
+    health = read_status(StageContext.of(region, at, reading=True))
     if metrics:
         write_atomically(metrics, prometheus_text(health))
     if as_json:
@@ -77,7 +77,9 @@ def report(
     replay: Replay = False,
 ) -> None:
     """Write the status site, which starts at index.html."""
-    for name, content in build_site(StageContext.of(region, at, replay=replay)).items():
+    for name, content in build_site(
+        StageContext.of(region, at, replay=replay, reading=True)
+    ).items():
         write_atomically(f"{to}/{name}", content)
     print(f"wrote {redact(to)}/index.html")
 
@@ -88,7 +90,7 @@ def audit(
     issue: Annotated[datetime | None, time_option("--issue", "Default: the latest.")] = None,
 ) -> None:
     """Recompute a forecast from its recorded model and inputs; exit 1 if it differs."""
-    context = StageContext.of(region, issue)
+    context = StageContext.of(region, issue, reading=True)
     result = recompute(context.outputs.snapshot(), context.at if issue else None)
     print(f"forecast of {result.issue}:00 UTC")
     for name, value in result.recorded.items():

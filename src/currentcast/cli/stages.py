@@ -9,7 +9,7 @@ from currentcast.cli.options import At, Every, RegionFile, time_option
 from currentcast.core.errors import InputError
 lazy from currentcast.cli.tables import print_scores
 lazy from currentcast.flows import cycle as cycles
-lazy from currentcast.store.catalogue import SCORES
+lazy from currentcast.store.catalogue import HINDCAST, SCORES
 lazy from currentcast.store.scores import merged_scores, recent_scores
 lazy from currentcast.tasks.fill import stage as filling
 lazy from currentcast.tasks.forecast import stage as forecasting
@@ -34,10 +34,12 @@ app = typer.Typer()
 @app.command()
 def ingest(region: RegionFile, at: At = None) -> None:
     """Take in every new or changed file, with quality control."""
-    context = StageContext.of(region, at)
-    unusable = _ingest_currents(context) + (ingest_waves(context) if context.region.waves else [])
-    if unusable:
+    if unusable := ingest_everything(StageContext.of(region, at)):
         raise InputError(f"no usable file for {' or '.join(unusable)}; the warnings above say why")
+
+
+def ingest_everything(context: StageContext) -> list[str]:
+    return _ingest_currents(context) + (ingest_waves(context) if context.region.waves else [])
 
 
 def _ingest_currents(context: StageContext) -> list[str]:
@@ -90,11 +92,11 @@ def hindcast(
     to: Annotated[str | None, typer.Option(metavar="OUT.nc", help="Keep the forecasts.")] = None,
 ) -> None:
     """Train on the past, forecast what followed with every method, and print the scores."""
-    _ingest_currents(context := StageContext.of(region, train_end))
+    _ingest_currents(context := StageContext.of(region, train_end, reading=True))
     filling.fill(context)
     result = hindcasting.hindcast(context, every, to)
     pages = hindcast_pages(context.region, result.model, result.sums, result.perfect)
-    print(f"skill pages: {write_pages(context.inputs, 'hindcast', pages)}")
+    print(f"skill pages: {write_pages(context.inputs, HINDCAST, pages)}")
     print_scores(result.sums, simulated=context.region.simulated)
 
 
@@ -114,6 +116,9 @@ def backfill(
 
 
 @app.command()
-def housekeeping(region: RegionFile) -> None:
-    """Join small partitions, and remove those that were superseded over a day ago."""
-    tidy(StageContext.of(region))
+def housekeeping(
+    region: RegionFile,
+    force: Annotated[bool, typer.Option("--force", help="Make a sweep that was refused.")] = False,
+) -> None:
+    """Check a slice of the store, join small partitions, and remove those long superseded."""
+    tidy(StageContext.of(region), force=force)

@@ -77,6 +77,15 @@ class Training(Section):
     )
 
 
+class Retention(Section):
+    forecast_days: int | None = Field(
+        default=None, ge=30, description="Older forecasts are dropped; their scores stay."
+    )
+    radials_days: int | None = Field(
+        default=None, ge=30, description="Older radials are dropped; their totals stay."
+    )
+
+
 class Alerts(Section):
     urls: Annotated[list[SecretStr], one_or_many] = Field(
         default=[], description="Apprise URLs. `${NAME}` is taken from the environment."
@@ -122,6 +131,7 @@ class Region(Section):
     fill: Fill = Fill()
     training: Training = Training()
     monitor: Monitor = Monitor()
+    retention: Retention = Retention()
     alerts: Alerts = Alerts()
     dask: Dask = Dask()
     schedule: Schedule = Schedule()

@@ -15,3 +15,15 @@ class NotEnoughData(CurrentcastError, ValueError):
 
 class StoreError(CurrentcastError):
     """The store cannot be read or written."""
+
+
+class DamagedError(StoreError):
+    """An object that the store names is missing, or is not as it was written."""
+
+    def __init__(self, store: str, name: str, fault: str) -> None:
+        super().__init__(store, name, fault)
+        self.name, self.fault = name, fault
+
+    def __str__(self) -> str:
+        repair = "`currentcast check REGION --repair` mends the store"
+        return f"{self.args[0]}: {self.name} is {self.fault}; {repair}"

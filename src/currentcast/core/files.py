@@ -12,6 +12,26 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 _SECRET = re.compile(r"(?<=://)[^/\s]*@|\?[\w-]+=[^\s'\"]*[^\s'\":]")
+# A dead or hung server fails a request within a minute, so that a run's own retries take over.
+_S3 = frozendict(
+    config_kwargs={
+        "connect_timeout": 5,
+        "read_timeout": 15,
+        "retries": {"mode": "standard", "total_max_attempts": 3},
+        "request_checksum_calculation": "when_required",  # R2 refuses a CRC32 beside our MD5
+    },
+    use_listings_cache=False,
+    max_concurrency=1,  # else s3fs asks for each object's size before it reads it
+)
+
+
+def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system of a path or URL, and the path within it."""
+    if not url.startswith("s3://"):
+        return fsspec.url_to_fs(url)
+    fs, path = fsspec.url_to_fs(url, **_S3)
+    fs.retries = 1  # s3fs would repeat botocore's attempts five times, and those five times more
+    return fs, path
 
 
 def redact(text: object) -> str:
@@ -30,7 +50,7 @@ def sync(path: str | Path) -> None:
 
 def write_atomically(url: str | Path, data: bytes) -> None:
     """Replace a file so that a reader sees the old content or the new, never a part."""
-    fs, path = fsspec.url_to_fs(str(url))
+    fs, path = filesystem(str(url))
     if not isinstance(fs, LocalFileSystem):
         put_object(fs, path, data)
         return
@@ -46,21 +66,22 @@ def write_atomically(url: str | Path, data: bytes) -> None:
     sync(target.parent)
 
 
-def put_object(fs: fsspec.AbstractFileSystem, path: str, data: bytes, **conditions: str) -> None:
-    """Upload one object whole, with the content type that a browser needs."""
+def put_object(fs: fsspec.AbstractFileSystem, path: str, data: bytes, **conditions: str) -> str:
+    """Upload one object whole, with the headers that a browser needs. Returns its ETag on S3."""
     if "s3" not in fs.protocol:
         fs.pipe_file(path, data)
-        return
+        return ""
     bucket, key, _ = fs.split_path(path)
     kind = guess_type(key)[0] or "application/octet-stream"
-    fs.call_s3(
+    reply = fs.call_s3(
         "put_object",
         Bucket=bucket,
         Key=key,
         Body=data,
         ContentType=kind,
+        CacheControl="no-cache",  # a cache must ask, or it would serve an old forecast
         # Without it some servers keep an empty object when a client dies mid-request.
         ContentMD5=b64encode(md5(data, usedforsecurity=False).digest()).decode(),
         **conditions,
     )
-    fs.invalidate_cache(path)
+    return reply["ETag"]

@@ -118,7 +118,6 @@ def _diagnostics(now: Situation) -> dict[str, Any]:
     age = history.age(now.issues)
     usual = model.usual_activity
     activity = log_activity(usual, history.relative_activity(now.issues, usual))
-    state = history.windows(history.amplitudes, now.issues - age, 1)[:, 0]
     present = now.daily_mean + model.tides.coefficients[0]
     return {
         "radius90": model.on_all_cells(model.error_radius.radius(activity, now.has_wind, age)),
@@ -126,7 +125,6 @@ def _diagnostics(now: Situation) -> dict[str, Any]:
         "basis": _basis(now, age),
         "wind_speed": np.nan if now.winds is None else now.winds.speed,
         "novelty": model.patterns.distance(present) / model.novelty_limit,
-        "state": state.view(np.float32),
     }
 
 
@@ -136,7 +134,6 @@ def _blank(model: Model, names: list[str], issues: Hours) -> xr.Dataset:
         "issue_time": len(issues),
         "lead": len(LEADS),
         "cell": len(model.lat),
-        "component": 2 * len(model.modes.patterns),
     }
 
     def variable(dims: str, dtype: type, long_name: str, **attrs: Any) -> xr.Variable:
@@ -154,7 +151,6 @@ def _blank(model: Model, names: list[str], issues: Hours) -> xr.Dataset:
             "basis": variable(by_lead, np.int8, "what the forecast rests on", **flags),
             "wind_speed": variable(by_lead, np.float32, "area-mean wind speed", units=speed),
             "novelty": variable("issue_time", np.float32, "relative quantization error", units="1"),
-            "state": variable("issue_time component", np.float32, "EOF amplitudes", units=speed),
         },
         {
             "forecaster": np.array(names, object),

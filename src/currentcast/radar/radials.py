@@ -44,7 +44,18 @@ _METRICS = frozendict(
     peak_db={"long_name": "height of the direction-of-arrival peak in dB"},
     width_degrees={"long_name": "width of the direction-of-arrival peak", "units": "degree"},
 )
-_HEADER = ("site", "site_lat", "site_lon", "pattern", "range_step_km", "bearing_step", "sound")
+_HEADER = (
+    "site",
+    "site_lat",
+    "site_lon",
+    "pattern",
+    "range_step_km",
+    "bearing_step",
+    "sound",
+    "source",
+    "modified",
+    "aside",
+)
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -72,6 +83,9 @@ class Radials:
     peak_db: NDArray[np.float32] | None = None
     width_degrees: NDArray[np.float32] | None = None
     flags: NDArray[np.int8] | None = None  # (test, row), in the order of TESTS
+    source: int = 0  # in a store: the number of its file's name
+    modified: float = 0  # and the file's date, in seconds since 1970
+    aside: int = 0  # why it is not in use, if it is not
 
     def __len__(self) -> int:
         return len(self.velocity)
@@ -132,7 +146,7 @@ def from_dataset(dataset: xr.Dataset) -> list[Radials]:
                 time=np.datetime64(header["time"], "ns"),
                 pattern_date=np.datetime64(date, "ns") if date else None,
                 flags=flags[:, rows] if header["checked"] else None,
-                **{name: header[name] for name in _HEADER},
+                **{name: header[name] for name in _HEADER if name in header},
                 **{name: columns[name][rows] for name in (*_COLUMNS, *header["metrics"])},
             )
         )

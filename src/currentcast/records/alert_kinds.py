@@ -77,6 +77,16 @@ KINDS = {
         "no buoy reports, or the waves flow is not running or fails",
         "Look at the flow's last log, or run `currentcast waves estimate`.",
     ),
+    "store-damaged": Kind(
+        "The store is damaged",
+        "a failing disk, a partial copy, or files that were removed by hand or by a lifecycle rule",
+        "Restore them from a backup, or run `currentcast check REGION --repair`.",
+    ),
+    "sweep-refused": Kind(
+        "Housekeeping refused to remove data",
+        "an older manifest.json was put back",
+        "Put back the newest, or run `currentcast housekeeping REGION --force` to let them go.",
+    ),
     "retraining-failed": Kind(
         "Retraining failed",
         "too little data, or too little memory",

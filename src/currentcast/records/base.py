@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
+lazy import xarray as xr
 
 # ISO text in JSON, as exact as the time's own unit: a day, an hour or a second.
 Time = Annotated[np.datetime64, PlainValidator(np.datetime64), PlainSerializer(str)]
@@ -37,3 +38,8 @@ class Partitioned(Derived):
     path: str = ""
     digest: str = ""  # of its rows
     packed: bool = False  # housekeeping has finished with it
+
+    @classmethod
+    def of(cls, rows: xr.Dataset) -> Self:
+        """The entry that says what is worth knowing of these rows without opening them."""
+        return cls()

@@ -1,9 +1,12 @@
 """What the manifest says of the currents, from the radials to the scores of the forecasts."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field
+lazy import xarray as xr
 
+from currentcast.core.timesteps import hour_of
 from currentcast.records.base import Derived, OptionalTime, Partitioned, Record, Time
 
 type Sites = dict[str, list[float]]  # by code: latitude, longitude and reach in km
@@ -55,6 +58,7 @@ class TotalsDay(Partitioned):
     good: int
     failed: dict[str, int]  # by test
     sites: dict[str, SiteHealth] = {}
+    inputs_lost: bool = False  # so the day's own vectors stand in for them when it is made again
 
 
 class TotalsState(Record):
@@ -71,6 +75,15 @@ class RunsDay(Partitioned):
     runs: list[Time] = []
     unreferenced: bool = False  # some records have no reference time
 
+    @classmethod
+    def of(cls, rows: xr.Dataset) -> Self:
+        reference = rows["reference_time"].values
+        return cls(
+            last=hour_of(rows["time"].values.max()),
+            runs=list(map(hour_of, np.unique(reference[~np.isnat(reference)]))),
+            unreferenced=bool(np.isnat(reference).any()),
+        )
+
 
 class FilledState(Record):
     settings: str = ""
@@ -85,6 +98,22 @@ class IssuedForecast(Partitioned):
     made_from: Annotated[str, Field(alias="made_from")] = ""
     novelty: float | None
     perfect_wind: bool
+    created: OptionalTime = None  # by the clock; format version 1 did not keep it
+
+    @classmethod
+    def of(cls, rows: xr.Dataset) -> Self:
+        basis, novelty = rows["basis"], float(rows["novelty"].values[0])
+        names, live = basis.attrs["flag_meanings"].split(), bool(rows.attrs.get("live"))
+        codes, hours = np.unique_counts(basis.values)
+        return cls(
+            issue=hour_of(rows["issue_time"].values[0]),
+            model=rows.attrs["model"],
+            live=live,
+            hours_from={names[code]: int(n) for code, n in zip(codes, hours, strict=True)},
+            novelty=round(novelty, 3) if np.isfinite(novelty) else None,
+            perfect_wind=bool(rows.attrs["perfect_wind"]) and not live,
+            created=rows.attrs.get("date_created", "").removesuffix("Z"),
+        )
 
 
 class ScoresDay(Partitioned):
@@ -115,10 +144,11 @@ class DriftState(Record):
     unusual: list[tuple[Time, Time]] = []  # the first and last days of past alerts
 
 
-class LatestState(Record):
-    forecast: str = ""  # the partition that `latest/` was written from
+class Published(Derived):
+    """Files at stable addresses."""
+
+    files: dict[str, str] = {}  # their checksums, by name in the store
 
 
-class SiteState(Derived):
+class SiteState(Published):
     at: OptionalTime = None
-    assets: str = ""

@@ -1,6 +1,6 @@
 """Buoys, the wave model and the wave estimate."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,12 @@ SOURCES = ("buoy_measurements", "model_output_only", "partly_model_output_only")
 class BuoysDay(Partitioned):
     hours: dict[str, list[int]]  # by buoy, the hours of the day with a height
 
+    @classmethod
+    def of(cls, rows: xr.Dataset) -> Self:
+        seen = np.isfinite(rows["hs"].values)
+        names, hours = rows["station"].values[seen], rows["time"].dt.hour.values[seen]
+        return cls(hours={name: np.unique(hours[names == name]).tolist() for name in set(names)})
+
 
 class Stations(Record):
     positions: Annotated[dict[str, tuple[float, float]], Field(alias="stations")] = {}
@@ -22,6 +28,10 @@ class Stations(Record):
 
 class WaveModelDay(Partitioned):
     steps: int
+
+    @classmethod
+    def of(cls, rows: xr.Dataset) -> Self:
+        return cls(steps=np.unique(rows["time"].values).size)
 
 
 class WavesDay(Partitioned):
@@ -34,14 +44,3 @@ def with_source(estimate: xr.Dataset, *, model_only: int) -> xr.Dataset:
     flags = {"flag_values": list(range(len(SOURCES))), "flag_meanings": " ".join(SOURCES)}
     codes = np.full(estimate.sizes["time"], model_only, np.int8)
     return estimate.assign(source=("time", codes, flags))
-
-
-def with_hourly_source(stored: xr.Dataset) -> xr.Dataset:
-    """Version 1 labelled a whole partition, and left the label off one that mixed both kinds."""
-    if "source" in stored:
-        return stored
-    labelled = with_source(stored, model_only=stored.attrs.get("model_only", 2))
-    labelled.attrs = {
-        name: stored.attrs[name] for name in stored.attrs.keys() - {"model_only", "source"}
-    }
-    return labelled

@@ -1,8 +1,9 @@
 """The bytes of a store, in a folder or on S3, and the one conditional write that it needs."""
 
-import errno
 import os
-from collections.abc import Callable, Iterator, Mapping
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,16 +11,24 @@ from pathlib import Path
 import fsspec
 from filelock import FileLock
 
-from currentcast.core.errors import CurrentcastError, StoreError
-from currentcast.core.files import put_object, redact, sync, write_atomically
+from currentcast.core.errors import CurrentcastError, DamagedError, StoreError
+from currentcast.core.files import filesystem, put_object, redact, sync, write_atomically
+from currentcast.core.log import log
+from currentcast.store import s3
+from currentcast.store.checksums import checksum
 
 ROOT = "manifest.json"
-# A dead server should fail a run in seconds, so that its retries, not the client's, take over.
-_S3 = {
-    "config_kwargs": {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 2}},
-    "use_listings_cache": False,
-    "max_concurrency": 1,  # else s3fs asks for each object's size before it reads it
-}
+SPARE = "spare"  # holds a second copy of all that could not be made again
+ATTEMPTS = 100  # at a write that others keep getting in first with
+REQUESTS_AT_ONCE = 8
+LOCK_WAIT_S = 300
+
+
+def attempts() -> Iterator[None]:
+    """A bounded number of turns, with a growing random pause between them."""
+    for attempt in range(ATTEMPTS):
+        time.sleep(random.uniform(0, min(0.05 * attempt, 1)))
+        yield
 
 
 class Backend:
@@ -27,11 +36,11 @@ class Backend:
 
     def __init__(self, url: str) -> None:
         protocol = fsspec.core.split_protocol(url)[0]
+        self.url, self.remote = url.rstrip("/"), protocol == "s3"
+        self.label = f"store {redact(self.url)}"
         if protocol not in (None, "file", "s3"):
-            raise StoreError(f"store {redact(url)}: must be a folder or s3://bucket/prefix")
-        self.url = url.rstrip("/")
-        self.remote = protocol == "s3"
-        self.fs, self.prefix = fsspec.url_to_fs(self.url, **(_S3 if self.remote else {}))
+            raise StoreError(f"{self.label}: must be a folder or s3://bucket/prefix")
+        self.fs, self.prefix = filesystem(self.url)
 
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
@@ -44,30 +53,46 @@ class Backend:
             cause = redact(error) or type(error).__name__
             if self.remote and isinstance(error, PermissionError):
                 cause = "access denied; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-            raise StoreError(f"store {redact(self.url)}: cannot {doing}: {cause}") from None
+            raise StoreError(f"{self.label}: cannot {doing}: {cause}") from None
 
-    def read(self, name: str) -> bytes:
+    def each[T, R](self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Make a request for each item; on S3, several at a time."""
+        if not self.remote:
+            return list(map(request, items))
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(request, items))
+
+    def read(self, name: str) -> bytes | None:
+        """A file as it is, or None if there is none."""
         with self.explained(f"read {name}"):
-            return self.fs.cat_file(f"{self.prefix}/{name}")
-
-    def read_root(self) -> bytes | None:
-        with self.explained(f"read {ROOT}"):
             try:
-                return self.fs.cat_file(f"{self.prefix}/{ROOT}")
+                return self.fs.cat_file(f"{self.prefix}/{name}")
             except FileNotFoundError:
                 return None
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def read_checked(self, name: str, expected: str | None, *, spared: bool = False) -> bytes:
+        """A file that must be there, with this checksum if it has one; or else its spare copy."""
+        data = self.read(name)
+        if data is not None and expected in (None, checksum(data)):
+            return data
+        damage = DamagedError(self.label, name, "missing" if data is None else "damaged")
+        data = self.read(f"{SPARE}/{name}") if spared else None
+        if data is None or expected not in (None, checksum(data)):
+            raise damage
+        log.warning(f"{damage}; its spare copy is used meanwhile")
+        return data
+
+    def write(self, files: Mapping[str, bytes], *, spared: bool = False) -> None:
         """Write new files, which nothing names yet, through to stable storage."""
+        files = {**files, **{f"{SPARE}/{name}": files[name] for name in files if spared}}
         with self.explained("write"):
-            paths = [f"{self.prefix}/{name}" for name in files]
+            paths = {f"{self.prefix}/{name}": data for name, data in files.items()}
             if self.remote:
-                with ThreadPoolExecutor(8) as pool:
-                    list(pool.map(put_object, [self.fs] * len(paths), paths, files.values()))
+                self.each(lambda path: put_object(self.fs, path, paths[path]), paths)
                 return
-            for path, data in zip(map(Path, paths), files.values(), strict=True):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
+            for path, data in paths.items():
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                Path(path).write_bytes(data)
             # Only once all is written, so that the file system can flush it together.
             folders = {f"{self.prefix}/{parent}" for name in files for parent in Path(name).parents}
             for written in (*paths, *folders):
@@ -76,38 +101,31 @@ class Backend:
     def replace(self, name: str, data: bytes) -> None:
         """Replace a file that has a stable address."""
         with self.explained(f"write {name}"):
-            if self.remote:
-                put_object(self.fs, f"{self.prefix}/{name}", data)
-            else:
-                write_atomically(f"{self.prefix}/{name}", data)
+            write_atomically(f"{self.url}/{name}", data)
 
     def swap_root(self, revise: Callable[[bytes | None], bytes]) -> None:
-        """Replace the root by `revise(root)`, with no other writer in between."""
-        with self.explained(f"write {ROOT}"):
-            if not self.remote:
-                os.makedirs(self.prefix, exist_ok=True)
-                with FileLock(f"{self.prefix}/.{ROOT}.lock", timeout=300):
-                    self.replace(ROOT, revise(self.read_root()))
-                return
-            while not self._swap_object(revise):
-                pass  # another writer succeeded, so the store as a whole advances
+        """Replace the root, and then its spare, by `revise(root)`, with no writer in between.
 
-    def _swap_object(self, revise: Callable[[bytes | None], bytes]) -> bool:
-        path = f"{self.prefix}/{ROOT}"
-        bucket, key, _ = self.fs.split_path(path)
-        try:  # the tag before the content: a change in between then fails the condition
-            condition = {"IfMatch": self.fs.call_s3("head_object", Bucket=bucket, Key=key)["ETag"]}
-        except FileNotFoundError:
-            condition = {"IfNoneMatch": "*"}
-        data = revise(self.read_root())
-        try:
-            put_object(self.fs, path, data, **condition)
-        except OSError as error:
-            answer = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
-            if answer.get("HTTPStatusCode") in (409, 412) or error.errno == errno.EEXIST:
-                return False
-            raise
-        return True
+        A write whose reply was lost may have landed: `revise` then gets its own result back.
+        """
+        with self.explained(f"write {ROOT}"):
+            if self.remote:
+                self.replace(f"{SPARE}/{ROOT}", self._swap_object(revise))
+                return
+            os.makedirs(self.prefix, exist_ok=True)
+            with FileLock(f"{self.prefix}/.{ROOT}.lock", timeout=LOCK_WAIT_S):
+                root = revise(self.read(ROOT))
+                self.replace(ROOT, root)
+                self.replace(f"{SPARE}/{ROOT}", root)
+
+    def _swap_object(self, revise: Callable[[bytes | None], bytes]) -> bytes:
+        path, quoted = f"{self.prefix}/{ROOT}", s3.wants_quoted_tags(self.fs, self.prefix)
+        for _ in attempts():
+            old, tag = s3.read_with_tag(self.fs, path)
+            new = revise(old)
+            if new == old or s3.put_if(self.fs, path, new, tag if quoted else tag.strip('"')):
+                return new
+        raise StoreError(f"{self.label}: the server refused {ATTEMPTS} writes of {ROOT} in a row")
 
     def names(self, folder: str) -> list[str]:
         """What lies directly in a folder."""
@@ -117,6 +135,16 @@ class Backend:
             except FileNotFoundError:
                 return []
         return [path.rstrip("/").rsplit("/", 1)[-1] for path in found]
+
+    def files(self, folder: str) -> list[str]:
+        """Every file below a folder, the oldest first."""
+        top = f"{self.prefix}/{folder}/"
+        with self.explained(f"list {folder}"):
+            found = self.fs.find(top, detail=True)
+        oldest_first = sorted(
+            found, key=lambda path: found[path].get("LastModified") or found[path]["mtime"]
+        )
+        return [path.removeprefix(top) for path in oldest_first]
 
     def remove(self, name: str) -> None:
         with self.explained(f"remove {name}"):

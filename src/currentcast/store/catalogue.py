@@ -1,7 +1,7 @@
 """Every product of a store. Adding a product takes one entry here."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,9 @@ from currentcast.core.errors import InputError
 from currentcast.records import alerts, currents, files, models, waves
 from currentcast.records.base import Partitioned, Record
 from currentcast.records.variables import About
+from currentcast.store import upgrades
 
+UNDATED = "0000-00"  # starts the keys that have no date
 PRODUCTS: dict[str, Product] = {}
 
 
@@ -28,6 +30,10 @@ class Product[K = Any, E: Record = Any, S: Record = Any]:
     identity: tuple[str, ...] = ("time",)  # the coordinates that tell its rows apart, and sort them
     joined: bool = False  # by housekeeping, into larger partitions
     replayed: bool = False  # a backfill writes one of its own
+    irreplaceable: bool = False  # no other product can give it back
+    spared: bool = False  # its partitions are small and needed by all else, so they are kept twice
+    precision: Mapping[str, float] = frozendict()  # the step to which a variable is kept
+    aside: Product | None = field(default=None, repr=False)  # of an input: its rows not in use
     about: About | None = None  # for those that users open
     upgrade: Callable[[xr.Dataset], xr.Dataset] | None = None  # of a partition of an older release
 
@@ -40,6 +46,10 @@ class Product[K = Any, E: Record = Any, S: Record = Any]:
     def text(self, key: K | np.datetime64) -> str:
         """A key as in the manifest. A time stands for the day or hour that holds it."""
         return str(key.astype(f"M8[{self.step}]") if isinstance(key, np.datetime64) else key)
+
+    def stem(self, key: K) -> str:
+        """How the name of a partition starts, if this is its first key."""
+        return f"{self.name}/{self.text(key)[: 13 if self.step == 'h' else 10]}"
 
 
 def product_named(name: str) -> Product:
@@ -71,19 +81,28 @@ def _daily[E: Partitioned, S: Record](
     return Product(name, _time, entry, state, along=along, joined=joined, **facts)
 
 
-def _state_only[S: Record](name: str, state: type[S]) -> Product[str, Record, S]:
-    return Product(name, str, Record, state)
+def _state_only[S: Record](
+    name: str, state: type[S], spared: bool = False
+) -> Product[str, Record, S]:
+    return Product(name, str, Record, state, spared=spared)
+
+
+def _input[E: Partitioned, S: Record](
+    product: Product[np.datetime64, E, S],
+) -> Product[np.datetime64, E, S]:
+    """A product that comes from files, with a second one for its rows that are set aside."""
+    product = replace(product, irreplaceable=True)
+    aside = replace(product, name=f"{product.name}-aside", about=None)
+    return replace(product, aside=aside)
 
 
 _RUN = ("reference_time", "time")
 
 CELLS = _state_only("cells", currents.Positions)
-GRID = _state_only("grid", currents.RadarGrid)
-RADIALS = Product("radials", _time, currents.RadialsDay, Record)
+GRID = _state_only("grid", currents.RadarGrid, spared=True)
+RADIALS = _input(Product("radials", _time, currents.RadialsDay, Record))
 # Totals files and mooring tables as read, so that quality control can be redone without them.
-PROVIDED = _daily(
-    "provided", Partitioned, Record, "record", identity=("stamp", "modified", "source")
-)
+PROVIDED = _input(_daily("provided", Partitioned, Record, "record", identity=("stamp",)))
 TOTALS = _daily(
     "totals",
     currents.TotalsDay,
@@ -96,24 +115,31 @@ FILLED = _daily(
     currents.FilledState,
     about=About("filled", "Gap-filled hourly surface currents", "fill"),
 )
-WIND = _daily(
-    "wind",
-    currents.RunsDay,
-    Record,
-    "record",
-    identity=_RUN,
-    about=About("wind", "Wind at 10 m, sampled at the current cells", "ingest", ("u10", "v10")),
+WIND = _input(
+    _daily(
+        "wind",
+        currents.RunsDay,
+        Record,
+        "record",
+        identity=_RUN,
+        upgrade=upgrades.with_unknown_file,
+        about=About("wind", "Wind at 10 m, sampled at the current cells", "ingest", ("u10", "v10")),
+    )
 )
-ROMS = _daily(
-    "roms",
-    currents.RunsDay,
-    Record,
-    "record",
-    identity=_RUN,
-    joined=False,
-    about=About("roms", "Ocean-model surface currents, sampled at the current cells", "ingest"),
+ROMS = _input(
+    _daily(
+        "roms",
+        currents.RunsDay,
+        Record,
+        "record",
+        identity=_RUN,
+        upgrade=upgrades.with_unknown_file,
+        about=About("roms", "Ocean-model surface currents, sampled at the current cells", "ingest"),
+    )
 )
-MODELS = Product("models", str, models.CurrentsModel, models.Lineage, "h")
+MODELS = Product(
+    "models", str, models.CurrentsModel, models.Lineage, "h", spared=True, irreplaceable=True
+)
 MODELS_LOG = Product("models-log", str, models.Decision, Record, "h")
 TRAINING = _state_only("training", models.LastTraining)
 FORECAST = Product(
@@ -123,6 +149,9 @@ FORECAST = Product(
     Record,
     "h",
     "issue_time",
+    precision=frozendict.fromkeys(("u", "v", "radius90"), 2**-10),  # m/s: just under 1 mm/s
+    joined=True,
+    irreplaceable=True,
     replayed=True,
     about=About("forecast", "Forecast of surface currents", "forecast"),
 )
@@ -149,11 +178,24 @@ ALERTS = Product(
     replayed=True,
     about=About("alerts", "Alerts that fired or resolved", "monitor", ()),
 )
-LATEST = _state_only("latest", currents.LatestState)
+LATEST = _state_only("latest", currents.Published)
 SITE = _state_only("site", currents.SiteState)
+HINDCAST = _state_only("hindcast", currents.Published)
+PUBLISHED: tuple[Product[str, Record, Any], ...] = (LATEST, SITE, HINDCAST)
 
-BUOYS = _daily("buoys", waves.BuoysDay, waves.Stations)
-WAVE_MODEL = _daily("wave-model", waves.WaveModelDay, currents.Positions, joined=False)
+BUOYS = _input(
+    _daily(
+        "buoys",
+        waves.BuoysDay,
+        waves.Stations,
+        "record",
+        identity=("station", "time"),
+        upgrade=upgrades.as_buoy_records,
+    )
+)
+WAVE_MODEL = _input(
+    _daily("wave-model", waves.WaveModelDay, currents.Positions, upgrade=upgrades.with_unknown_file)
+)
 WAVES = _daily(
     "waves",
     waves.WavesDay,
@@ -161,14 +203,23 @@ WAVES = _daily(
     about=About(
         "waves", "Estimated significant wave height", "waves estimate", ("hs",), "ocean waves"
     ),
-    upgrade=waves.with_hourly_source,
+    upgrade=upgrades.with_hourly_source,
 )
-WAVE_MODELS = Product("wave-models", str, models.WavesModel, models.Lineage, "h")
+WAVE_MODELS = Product(
+    "wave-models", str, models.WavesModel, models.Lineage, "h", spared=True, irreplaceable=True
+)
 WAVE_MODELS_LOG = Product("wave-models-log", str, models.Decision, Record, "h")
 
-# By source, each input file under the month and its name.
+# By the name of each source of files: the product of its rows, and the list of its files.
+SOURCES: Mapping[str, Product] = frozendict(
+    {"radials": RADIALS, "totals": PROVIDED} | {p.name: p for p in (WIND, ROMS, BUOYS, WAVE_MODEL)}
+)
 INPUTS = frozendict(
     (source, Product(f"{source}-inputs", str, files.InputEntry, files.ScanState))
-    for source in ("radials", "totals", "wind", "roms", "buoys", "wave-model")
+    for source in SOURCES
 )
+RETRACTED = Product("retracted", str, files.Retraction, Record)  # by the file's name
+UPKEEP = _state_only("upkeep", files.Upkeep)
+# What is left of damaged partitions that were the only copy. It is never swept.
+QUARANTINE = Product("quarantine", str, files.Quarantined, Record)
 GARBAGE = Product("garbage", str, files.Unused, Record)

@@ -18,7 +18,7 @@ lazy from currentcast.store.partitions import read_partition
 lazy from currentcast.store.series import join, read_pieces
 
 LONGEST_RUN = 16 * DAY
-_GOOD_VECTORS = ("time", "u", "v", "flag")
+GOOD_VECTORS = ("time", "u", "v", "flag")
 
 
 def read_cells(
@@ -46,7 +46,7 @@ def span(snapshot: Snapshot, until: Bound = None) -> tuple[np.datetime64, np.dat
         raise NotEnoughData(
             f"the store holds no good currents{when}; `currentcast ingest` adds them"
         )
-    months = [np.datetime64(month) for month in sorted(snapshot.shards(TOTALS))]
+    months = snapshot.months(TOTALS)
     days = (entry for month in months for entry in snapshot.entries(TOTALS, month, month).values())
     return hour_of(next(entry.day for entry in days if entry.hours)), newest
 
@@ -58,7 +58,7 @@ def read_totals(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) ->
     values = {name: np.full((times.size, lat.size), np.nan, np.float32) for name in "uv"}
     entries = snapshot.entries(TOTALS, start, end)
     for _, month in groupby(entries.items(), lambda item: month_of(item[0])):  # bounds the memory
-        for piece in read_pieces(snapshot.store, TOTALS, dict(month), _GOOD_VECTORS):
+        for piece in read_pieces(snapshot.store, TOTALS, dict(month), GOOD_VECTORS):
             rows = (piece["time"].values - start.astype("M8[h]")) // HOUR
             inside = (rows >= 0) & (rows < times.size)
             failed = piece["flag"].values[inside] == FAIL

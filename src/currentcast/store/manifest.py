@@ -5,49 +5,54 @@ and carries what is worth knowing without opening it.
 """
 
 import json
-import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import numpy as np
 
-from currentcast.core.errors import StoreError
-from currentcast.core.files import redact
+from currentcast.core.errors import DamagedError, StoreError
 from currentcast.records.base import Record
-from currentcast.store.backend import ROOT, Backend
-from currentcast.store.catalogue import GARBAGE, Product, product_named
-
-FORMAT_VERSION = 1
-# Housekeeping waits longer than this before it removes a partition that nothing names.
-MAX_TRANSACTION_HOURS = 12
+from currentcast.records.files import Unused
+from currentcast.store.backend import ROOT, Backend, attempts
+from currentcast.store.catalogue import GARBAGE, UNDATED, Product, product_named
+from currentcast.store.checksums import checksum_in, new_name
+from currentcast.store.root import (
+    FORMAT_VERSION,
+    Root,
+    decode_root,
+    empty_root,
+    encode_root,
+    read_root,
+    to_json,
+)
 
 type Bound = np.datetime64 | None  # of a span of keys; None leaves that end open
+
+# Housekeeping waits longer than this before it removes a partition that nothing names.
+MAX_TRANSACTION_HOURS = 12
+REMEMBERED_COMMITS = 64  # more than can follow one whose reply is lost before it is looked for
 
 
 class Conflict(StoreError):
     """Another writer changed the same entry first."""
 
 
-def _encode(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":"), sort_keys=True, allow_nan=False).encode()
-
-
-def _decode(store: Store, name: str, data: bytes) -> Any:
+def parse_shard[E: Record](store: Store, name: str, data: bytes, entry: type[E]) -> dict[str, E]:
     try:
-        return json.loads(data)
-    except ValueError:
-        raise StoreError(f"store {redact(store.url)}: {name} is not valid JSON") from None
+        return {key: entry.model_validate(facts) for key, facts in json.loads(data).items()}
+    except ValueError, AttributeError:  # format version 1 had no checksum to tell
+        raise DamagedError(store.backend.label, name, "damaged") from None
 
 
 @lru_cache(maxsize=256)
 def _shard[E: Record](url: str, name: str, entry: type[E]) -> dict[str, E]:
     store = Store(url)
-    stored = _decode(store, name, store.backend.read(name))
-    return {key: entry.model_validate(facts) for key, facts in stored.items()}
+    data = store.backend.read_checked(name, checksum_in(name), spared=True)
+    return parse_shard(store, name, data, entry)
 
 
 def _last_text(last: Bound) -> str:
@@ -61,6 +66,7 @@ class Store:
     def __init__(self, url: str, region: str | None = None) -> None:
         self.backend = Backend(str(url))
         self.url, self.region = self.backend.url, region
+        self.begun = False
 
     def __reduce__(self) -> tuple[type[Store], tuple[str, str | None]]:
         return Store, (self.url, self.region)  # a Dask worker connects with its own credentials
@@ -72,54 +78,57 @@ class Store:
 
     def snapshot(self) -> Snapshot:
         """The store as it is now. Later commits do not show in it."""
-        return Snapshot(self, self.backend.read_root())
+        return Snapshot(self, read_root(self.backend))
 
     def transact[T](self, work: Callable[[Transaction], T]) -> T:
         """Run `work` and commit its changes at once; run it anew after a conflict."""
-        attempt = 0
-        while True:
-            transaction = Transaction(self, self.backend.read_root())
+        for _ in attempts():
+            transaction = Transaction(self, read_root(self.backend))
             result = work(transaction)
             try:
                 transaction.commit()
-            except Conflict:
-                if (attempt := attempt + 1) == 100:
-                    raise
-                time.sleep(random.uniform(0, min(0.05 * attempt, 1)))
+            except Conflict as error:
+                conflict = error
             else:
                 return result
+        raise conflict
+
+    def write(self, files: Mapping[str, bytes], *, spared: bool = False) -> None:
+        self.begin()
+        self.backend.write(files, spared=spared)
+
+    def begin(self) -> None:
+        """Write the root before anything else, so that objects without one mean that it is lost."""
+        if not self.begun and read_root(self.backend) is None:
+            self.backend.swap_root(lambda root: root or encode_root(empty_root(self.region)))
+        self.begun = True
 
 
 class Snapshot:
     """A consistent view of every product. What it returns is shared: do not change it."""
 
-    def __init__(self, store: Store, root: bytes | None) -> None:
-        self.store = store
-        self.exists = root is not None
-        self.root: dict[str, Any] = (
-            {"format_version": FORMAT_VERSION, "region": store.region, "products": {}}
-            if root is None
-            else _decode(store, ROOT, root)
-        )
-        where = f"store {redact(store.url)}"
-        if not isinstance(self.root, dict) or not {"format_version", "products"} <= set(self.root):
-            raise StoreError(f"{where}: its {ROOT} is not currentcast's; choose another place")
-        if (version := self.root["format_version"]) > FORMAT_VERSION:
-            raise StoreError(
-                f"{where}: format version {version} is newer than this currentcast's "
-                f"({FORMAT_VERSION}); upgrade currentcast"
-            )
+    def __init__(self, store: Store, root: Root | None) -> None:
+        self.store, self.exists = store, root is not None
+        self.root = root or empty_root(store.region)
+        store.begun |= self.exists
         if store.region not in (None, owner := self.root.get("region")):
-            raise StoreError(f"{where}: belongs to region '{owner}', not '{store.region}'")
+            raise StoreError(
+                f"{store.backend.label}: belongs to region '{owner}', not '{store.region}'"
+            )
 
     def shards(self, product: Product) -> dict[str, str]:
         """The name of each month's shard."""
         return self.root["products"].get(product.name, {}).get("shards", {})
 
+    def months(self, product: Product) -> list[np.datetime64]:
+        return [np.datetime64(month) for month in sorted(self.shards(product))]
+
     def changed_months(self, product: Product, seen: dict[str, str]) -> list[np.datetime64]:
         """The months whose shards are no longer those in `seen`, an earlier result of `shards`."""
         shards = self.shards(product)
-        return [np.datetime64(month) for month in shards if seen.get(month) != shards[month]]
+        return [
+            np.datetime64(month) for month in shards | seen if seen.get(month) != shards.get(month)
+        ]
 
     def state[S: Record](self, product: Product[Any, Any, S]) -> S:
         """The product's small undated facts, which live in the root."""
@@ -132,7 +141,7 @@ class Snapshot:
     def entry[K, E: Record](self, product: Product[K, E], key: K) -> E:
         """An entry that must be there."""
         if (entry := self.get(product, key)) is None:
-            raise StoreError(f"store {redact(self.store.url)}: it lacks {product.name} {key}")
+            raise StoreError(f"{self.store.backend.label}: it lacks {product.name} {key}")
         return entry
 
     def among[K, E: Record](self, product: Product[K, E], keys: Iterable[K]) -> dict[K, E]:
@@ -177,9 +186,9 @@ class Snapshot:
 class Transaction(Snapshot):
     """A snapshot that collects changes. Reads show the snapshot, not the changes."""
 
-    def __init__(self, store: Store, root: bytes | None) -> None:
+    def __init__(self, store: Store, root: Root | None) -> None:
         super().__init__(store, root)
-        self._started = time.time()
+        self._started, self._id = time.time(), uuid4().hex[:8]
         self._entries: dict[tuple[Product, str], dict[str, Record | None]] = defaultdict(dict)
         self._states: dict[Product, Record] = {}
 
@@ -188,13 +197,19 @@ class Transaction(Snapshot):
         if entry != self.get(product, key):
             text = product.text(key)
             self._entries[product, text[:7]][text] = entry
+            if entry is None and product.irreplaceable:  # so that the sweep knows it was meant
+                stem = product.stem(key)
+                self._entries[GARBAGE, UNDATED][f"{UNDATED} {stem}"] = Unused(name=stem, since=0)
 
     def set_state(self, product: Product, **changes: object) -> None:
         """Change some fields of a product's state."""
-        before = self.state(product)
-        state = product.state(**dict(self._states.get(product, before)) | changes)
-        if state != before or product in self._states:
+        state = product.state(**dict(self.changed_state(product)) | changes)
+        if state != self.state(product) or product in self._states:
             self._states[product] = state
+
+    def changed_state[S: Record](self, product: Product[Any, Any, S]) -> S:
+        """A product's state with this transaction's changes."""
+        return cast(S, self._states.get(product)) or self.state(product)
 
     def clear(self) -> None:
         """Remove every entry and state. Housekeeping removes the partitions later."""
@@ -207,19 +222,25 @@ class Transaction(Snapshot):
     def changed(self) -> bool:
         return bool(self._entries or self._states)
 
-    def __reduce__(self) -> tuple[type[Snapshot], tuple[Store, bytes]]:
-        return Snapshot, (self.store, _encode(self.root))  # Dask workers only read
+    def __reduce__(self) -> tuple[type[Snapshot], tuple[Store, Root]]:
+        return Snapshot, (self.store, self.root)  # Dask workers only read
 
     def commit(self) -> None:
         if not self.changed:
             return
         if time.time() - self._started > MAX_TRANSACTION_HOURS * 3600:
             raise Conflict(f"a write took over {MAX_TRANSACTION_HOURS} h and was dropped")
+        self.store.begin()
         self.store.backend.swap_root(self._rebase)
 
-    def _rebase(self, root: bytes | None) -> bytes:
+    def _rebase(self, data: bytes | None) -> bytes:
         """Apply the changes to the newest root, unless it changed the same things."""
-        now = Snapshot(self.store, root)
+        backend = self.store.backend
+        if data is None:
+            raise DamagedError(backend.label, ROOT, "missing")
+        now = Snapshot(self.store, root := decode_root(backend, data))
+        if self._id in root.get("commits", ()):
+            return data  # it landed, and only the reply was lost
         clashes = [product for product in self._states if now.state(product) != self.state(product)]
         clashes += [
             product
@@ -227,19 +248,24 @@ class Transaction(Snapshot):
             if any(now.get(product, key) != self.get(product, key) for key in changes)
         ]
         if clashes:
-            where = f"store {redact(self.store.url)}"
-            raise Conflict(f"{where}: others keep changing {clashes[0].name}")
-        products, files = now.root["products"], {}
+            raise Conflict(f"{backend.label}: others keep changing {clashes[0].name}")
+        products, files, months = root["products"], {}, dict(self._entries)
         for product, state in self._states.items():
             products.setdefault(product.name, {})["state"] = state.to_json()
-        for (product, month), changes in self._entries.items():
+        if root["format_version"] < FORMAT_VERSION:
+            # The whole migration: with this commit, every shard gets its checksum and its spare.
+            every = map(product_named, products)
+            months = {
+                (product, month): {} for product in every for month in now.shards(product)
+            } | months
+        for (product, month), changes in months.items():
             merged = now._month(product, month) | changes
             kept = {key: entry.to_json() for key, entry in merged.items() if entry is not None}
             shards = products.setdefault(product.name, {}).setdefault("shards", {})
+            shards.pop(month, None)
             if kept:
-                shards[month] = f"{product.name}/{month}.{uuid4().hex[:16]}.json"
-                files[shards[month]] = _encode(kept)
-            else:
-                del shards[month]
-        self.store.backend.write(files)
-        return _encode(now.root)
+                shards[month] = new_name(f"{product.name}/{month}", text := to_json(kept), "json")
+                files[shards[month]] = text
+        backend.write(files, spared=True)
+        commits = [*root.get("commits", ()), self._id][-REMEMBERED_COMMITS:]
+        return encode_root(root | {"format_version": FORMAT_VERSION, "commits": commits})

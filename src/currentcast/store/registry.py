@@ -1,5 +1,6 @@
 """The model registry: immutable models, the line of champions, and a log of decisions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -26,10 +27,11 @@ class Registry[M: Registered]:
         at: np.datetime64,
         model: xr.Dataset,
         summary: Trained,
+        files: Mapping[str, bytes] = frozendict(),
         **facts: Any,
     ) -> M:
         """Store a model with its summary and any further facts, and return its entry."""
-        path = write_partition(transaction.store, self.models, str(at), model)
+        path = write_partition(transaction.store, self.models, str(at), model, files)
         facts |= {"id": f"{at}-{uuid4().hex[:4]}", "trained": at, "path": path}
         entry = self.models.entry(**dict(summary) | facts)
         transaction.put(self.models, entry.id, entry)

@@ -33,6 +33,8 @@ def keep(transaction: Transaction, revisions: Revisions) -> None:
     for name, days in revisions.items():
         product = product_named(name)
         for day, digest in days.items():
+            if transaction.get(KEPT, kept_key(product, day, digest)):
+                continue
             entry = dict(transaction.entry(product, day))
             needed = {name: entry[name] for name in entry.keys() & {"path", "last", "unreferenced"}}
             transaction.put(KEPT, kept_key(product, day, digest), RunsDay(**needed))

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
@@ -19,21 +19,32 @@ from currentcast.store.partitions import open_partition, read_partition, write_p
 
 type Describe[E] = Callable[[xr.Dataset], E]  # from a key's rows to its entry
 
-PARTITION_BYTES = 64_000_000
+PARTITION_BYTES = 80_000_000
+BY_KEY = "by_key"  # of a joined partition: the attributes in which its keys differ
 SAME_POINT_DEGREES = 1e-4
+_REVISIONS = ("revision", "member")  # which rows of a partition of `kept` make up each revision
+_ORIGIN = ("source", "partner", "modified")  # of an input row: its file, or files, and their date
 # What an integer variable holds in a cell or site that its partition did not know yet.
 _ABSENT = {"flag": 9, "flags": 9, "provider_flag": 9, "status": 2}
 
 
 def row_keys(product: Product, dataset: xr.Dataset) -> NDArray[Any]:
-    """Each row's key. That of a run is the day of its reference time."""
+    """Each row's key."""
     if product is SCORES:
         return np.array(dataset["period"].values.tolist(), str)  # Zarr gives StringDType
+    return row_times(dataset).astype(f"M8[{product.step}]")
+
+
+def row_times(dataset: xr.Dataset) -> NDArray[np.datetime64]:
+    """The time by which each row is filed: for a run, its reference time if it has one."""
     times = dataset["issue_time" if "issue_time" in dataset else "time"].values
-    if "reference_time" in dataset:
-        reference = dataset["reference_time"].values
-        times = np.where(np.isnat(reference), times, reference)
-    return times.astype(f"M8[{product.step}]")
+    if "reference_time" not in dataset:
+        return times
+    return np.where(np.isnat(reference := dataset["reference_time"].values), times, reference)
+
+
+def digest_of(rows: xr.Dataset) -> str:
+    return digest(*(rows.variables[name].values for name in sorted(rows.variables, key=str)))
 
 
 def write_series[K, E: Partitioned](
@@ -41,8 +52,6 @@ def write_series[K, E: Partitioned](
     product: Product[K, E],
     dataset: xr.Dataset,
     describe: Describe[E] | None = None,
-    *,
-    force: bool = False,
 ) -> dict[K, E]:
     """Write the keys whose data differ from the stored ones, and return every key's entry.
 
@@ -53,18 +62,17 @@ def write_series[K, E: Partitioned](
     changed: dict[str, list[K]] = defaultdict(list)
     for key in np.unique(keys):
         rows = dataset.isel({product.along: _index(keys == key)})
-        mark = digest(*(rows.variables[name].values for name in sorted(rows.variables, key=str)))
-        stored = snapshot.get(product, key) or Partitioned()
-        entry = describe(rows) if describe else product.entry()
-        entries[key] = entry.but(path=stored.path, digest=mark)
-        if force or stored.digest != mark:
+        mark, stored = digest_of(rows), snapshot.get(product, key) or Partitioned()
+        entry = (describe or product.entry.of)(rows)
+        entries[key] = entry.but(path=stored.path, digest=mark, packed=stored.packed)
+        if stored.digest != mark:
             changed[str(key)[:7]].append(key)
     step = max(1, PARTITION_BYTES * len(entries) // max(dataset.nbytes, 1))
     for month in changed.values():
         for group in (month[i : i + step] for i in range(0, len(month), step)):
             rows = dataset.isel({product.along: _index(np.isin(keys, np.array(group)))})
             path = write_partition(snapshot.store, product, str(group[0]).split()[0], rows)
-            entries |= {key: entries[key].but(path=path) for key in group}
+            entries |= {key: entries[key].but(path=path, packed=False) for key in group}
     return entries
 
 
@@ -81,38 +89,22 @@ def publish_series[K, E: Partitioned](
     return {key for key, entry in entries.items() if entry != transaction.get(product, key)}
 
 
-def merge_series[K, E: Partitioned](
-    transaction: Transaction,
-    product: Product[K, E],
-    new: xr.Dataset,
-    describe: Describe[E] | None = None,
-    replaced: Callable[[xr.Dataset], NDArray[np.bool_]] | None = None,
-) -> set[K]:
-    """Add rows to the days that are stored, and return the keys that changed.
-
-    The stored rows that `replaced` picks are dropped. Without it, a new value takes the place of
-    the stored one, and a gap in the new rows does not.
-    """
-    entries = transaction.among(product, np.unique(row_keys(product, new)))
-    if (stored := read_series(transaction.store, product, entries)) is not None:
-        kept = stored.isel({product.along: ~replaced(stored)}) if replaced else stored
-        new = join(product, [kept, new]) if kept.sizes[product.along] else new
-    if replaced:
-        new = new.isel({product.along: sort_rows(*_identity(product, new))[0]})
-    return publish_series(transaction, product, new if replaced else newest(product, new), describe)
-
-
 def newest(product: Product, dataset: xr.Dataset) -> xr.Dataset:
     """One row for each identity, in their order: the last, its gaps filled from earlier ones."""
-    order, starts = sort_rows(*_identity(product, dataset))
-    if starts.size == order.size and (np.diff(order) > 0).all():
-        return dataset
+    order, starts = sort_rows(*identities(product, dataset))
+    if starts.size == order.size:
+        return dataset if (np.diff(order) > 0).all() else dataset.isel({product.along: order})
     values = {name: newest_rows(data.values[order], starts) for name, data in dataset.items()}
-    return dataset.isel({product.along: order[starts]}).copy(data=values)
+    last = order[np.append(starts[1:], order.size) - 1]
+    return dataset.isel({product.along: last}).copy(data=values)
 
 
-def _identity(product: Product, dataset: xr.Dataset) -> list[NDArray[Any]]:
-    return [dataset[name].values for name in product.identity]
+def identities(product: Product, dataset: xr.Dataset) -> list[NDArray[np.int64]]:
+    """What tells the rows apart, as numbers that sort as the rows should."""
+    keys = (dataset[name].values for name in product.identity)
+    return [
+        k.view(np.int64) if k.dtype.kind == "M" else pd.factorize(k, sort=True)[0] for k in keys
+    ]
 
 
 def read_pieces(
@@ -122,8 +114,12 @@ def read_pieces(
     variables: Sequence[str] | None = None,
     *,
     lazy: bool = False,
+    raw: bool = False,
 ) -> list[xr.Dataset]:
-    """The rows of these entries, one piece a partition. They are shared: do not change them."""
+    """The rows of these entries, one piece a partition. They are shared: do not change them.
+
+    Where several input files hold a row, the newest one's values are given, unless `raw`.
+    """
     keys_in: dict[str, list[Any]] = defaultdict(list)
     for key, entry in entries.items():
         keys_in[entry.path].append(key)
@@ -133,22 +129,46 @@ def read_pieces(
             dataset = open_partition(store, path)
             dataset = dataset.assign_coords({k: c.compute() for k, c in dataset.coords.items()})
         else:
-            dataset = read_partition(store, path, variables)
+            dataset = read_partition(store, path, variables and (*variables, *_REVISIONS))
+        if "revision" in dataset:
+            own = np.isin(
+                dataset["revision"].values.tolist(), [entries[k].digest for k in keys_in[path]]
+            )
+            dataset = dataset.isel({product.along: dataset["member"].values[own].any(axis=0)})
+            dataset = dataset.drop_vars(_REVISIONS)
+        dataset = with_attributes(dataset, [product.text(key) for key in keys_in[path]])
         dataset = product.upgrade(dataset) if product.upgrade else dataset
         wanted = np.isin(row_keys(product, dataset), keys_in[path])
-        return dataset if wanted.all() else dataset.isel({product.along: _index(wanted)})
+        dataset = dataset if wanted.all() else dataset.isel({product.along: _index(wanted)})
+        if product.aside and not raw:
+            dataset = newest(product, dataset).drop_vars(_ORIGIN, errors="ignore")
+        return dataset
 
-    if store.backend.remote and len(keys_in) > 1:
-        with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(piece, keys_in))
-    return [piece(path) for path in keys_in]
+    return store.backend.each(piece, keys_in)
+
+
+def with_attributes(dataset: xr.Dataset, keys: list[str]) -> xr.Dataset:
+    """A joined partition with the attributes on which these of its keys agree."""
+    if BY_KEY not in dataset.attrs:
+        return dataset
+    dataset = dataset.copy()
+    by_key = dataset.attrs.pop(BY_KEY)
+    first, *others = (by_key[key] for key in keys)
+    return dataset.assign_attrs(
+        {k: v for k, v in first.items() if all(o.get(k) == v for o in others)}
+    )
 
 
 def read_series(
-    store: Store, product: Product, entries: Mapping[Any, Partitioned], *, lazy: bool = False
+    store: Store,
+    product: Product,
+    entries: Mapping[Any, Partitioned],
+    *,
+    lazy: bool = False,
+    raw: bool = False,
 ) -> xr.Dataset | None:
     """The rows of these entries in key order, or None if there are none."""
-    pieces = read_pieces(store, product, entries, lazy=lazy)
+    pieces = read_pieces(store, product, entries, lazy=lazy, raw=raw)
     return join(product, pieces) if pieces else None
 
 

@@ -70,7 +70,7 @@ def test_hindcast_and_forecast_give_the_same_numbers(tmp_path):
     }
     same = hindcast.sel(issue_time=issued["issue_time"], forecaster=issued["forecaster"])
     for name in FIELDS:
-        np.testing.assert_allclose(same[name], issued[name], atol=1e-5)
+        np.testing.assert_allclose(same[name], issued[name], atol=2**-11 + 1e-5)  # as it is kept
 
 
 def test_a_backfill_retrains_and_keeps_its_results_apart(tmp_path):

@@ -130,7 +130,7 @@ def _discovery(dataset: xr.Dataset, product: About) -> dict[str, Any]:
     }
     if "issue_time" in dataset.coords:
         issued = _iso(dataset["issue_time"].values)
-        attrs |= {"date_issued": issued, "date_created": issued}
+        attrs["date_issued"] = issued
         attrs["id"] = "_".join(f"{region or 'currentcast'} forecast {issued}".split())
     if all(name in dataset and dataset[name].size for name in ("time", "lat")):
         start, end = dataset["time"].values.min(), dataset["time"].values.max()

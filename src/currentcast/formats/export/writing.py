@@ -13,7 +13,7 @@ import xarray as xr
 from fsspec.implementations.local import LocalFileSystem
 
 from currentcast.core.errors import InputError
-from currentcast.core.files import redact, write_atomically
+from currentcast.core.files import filesystem, redact, write_atomically
 from currentcast.formats.export import cf, text
 from currentcast.records.variables import About
 
@@ -71,7 +71,7 @@ def _write(data: xr.Dataset | pd.DataFrame, product: About, draft: Path) -> None
 @contextmanager
 def draft_of(url: str, suffix: str) -> Iterator[Path]:
     """Lend a local path to write to, and put what was written in place if all went well."""
-    fs, target = fsspec.url_to_fs(url)
+    fs, target = filesystem(url)
     local = isinstance(fs, LocalFileSystem)
     if suffix == ".zarr" and fs.exists(target) and not _replaceable(fs, target):
         raise InputError(f"{redact(url)}: exists and is not a Zarr store, so it is left alone")
@@ -91,7 +91,7 @@ def draft_of(url: str, suffix: str) -> Iterator[Path]:
         elif local:
             draft.replace(target)
         else:
-            fs.put_file(str(draft), target)  # an object appears only once all its parts have
+            fs.put_file(str(draft), target, CacheControl="no-cache")  # it appears only when whole
 
 
 def _replaceable(fs: fsspec.AbstractFileSystem, target: str) -> bool:

@@ -1,0 +1,38 @@
+"""Partitions of format version 1, as later versions hold the same data. They change as read."""
+
+from typing import Any
+
+import numpy as np
+lazy import xarray as xr
+
+from currentcast.records.waves import SOURCES, with_source
+
+
+def with_unknown_file(stored: xr.Dataset) -> xr.Dataset:
+    """Rows did not say which file they came from."""
+    along = stored["time"].dims[0]
+    columns = {"source": np.int64, "modified": np.float64}
+    columns |= {"partner": np.int64} if "reference_time" in stored else {}
+    blank: dict[str, Any] = {
+        name: (along, np.zeros(stored.sizes[along], kind)) for name, kind in columns.items()
+    }
+    return stored if "source" in stored else stored.assign_coords(blank)
+
+
+def as_buoy_records(stored: xr.Dataset) -> xr.Dataset:
+    """Buoys were a table of times by stations."""
+    if "station" in stored.dims:
+        stored = stored.stack(record=("station", "time")).reset_index("record")
+        stored = stored.dropna("record", how="all")
+    names = stored["station"].values.astype(object)
+    return with_unknown_file(stored.assign_coords(station=("record", names)))
+
+
+def with_hourly_source(stored: xr.Dataset) -> xr.Dataset:
+    """A whole partition of `waves` had one label, or none if it mixed both kinds."""
+    if "source" in stored:
+        return stored
+    code = stored.attrs.get("model_only", SOURCES.index("partly_model_output_only"))
+    labelled = with_source(stored, model_only=code)
+    labelled.attrs = {k: v for k, v in stored.attrs.items() if k not in ("model_only", "source")}
+    return labelled
