@@ -12,16 +12,17 @@ lazy import xarray as xr
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
-from currentcast.formats.fields import Field
+from currentcast.formats.fields import Field, Grounds
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.reading import read, whole
-from currentcast.formats.recognition import recognised, vector_fields
+from currentcast.formats.recognition import WaveFile, recognised, vector_fields
 from currentcast.formats.sources import Location
 from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import mean_bearing
 from currentcast.radar.radials import Radials
 lazy from currentcast.formats.export.text import write_table
 lazy from currentcast.formats.export.writing import draft_of
+lazy from currentcast.formats.waves.reading import waves_of
 
 
 class Summary(TypedDict, total=False):
@@ -45,6 +46,7 @@ class Summary(TypedDict, total=False):
     pattern_date: str | None
     mean_bearing: float | None
     max_range_km: float
+    grounds: Grounds
 
 
 def describe(path: Location, options: ReadOptions | None = None) -> Summary:
@@ -52,13 +54,14 @@ def describe(path: Location, options: ReadOptions | None = None) -> Summary:
 
     `max_speed` counts flagged values, and is None where there is no speed at all.
     """
-    with recognised(path, options or ReadOptions()) as content:
+    options = options or ReadOptions()
+    with recognised(path, options) as content:
         if isinstance(content, Radials):
             return _radials(content)
-        if not isinstance(content, str):
-            return _fields(content)
-    summary = _waves(read(path, options))
-    with suppress(InputError), vector_fields(path, options or ReadOptions(), "wind") as wind:
+        if not isinstance(content, WaveFile):
+            return _fields(content.fields)
+        summary = _waves(*waves_of(content, path, options))
+    with suppress(InputError), vector_fields(path, options, "wind") as wind:
         summary["max_speed"] = _fields(wind)["max_speed"]  # a buoy or ERA5 may hold both
     return summary
 
@@ -115,6 +118,7 @@ def _stamp(time: np.datetime64) -> str:
 
 def _radials(file: Radials) -> Summary:
     fastest = float(np.abs(file.velocity).max(initial=-1))
+    flags = {"VFLG": file.vector_flag.any(), "PRIM": file.provider_flag is not None}
     return _summary("radials", np.array([file.time]), fastest, file.lat, file.lon) | {
         "site": file.site,
         "site_lat": file.site_lat,
@@ -123,6 +127,11 @@ def _radials(file: Radials) -> Summary:
         "pattern_date": None if file.pattern_date is None else _stamp(file.pattern_date),
         "mean_bearing": round(mean_bearing(file.bearing), 1) if len(file) else None,
         "max_range_km": round(float(file.range_km.max(initial=0)), 2),
+        "grounds": {
+            "variables": "radial velocity, positive toward the site",
+            "time": "the file's stamp, moved to UTC by any zone that it states",
+            "flags": ", ".join(name for name, held in flags.items() if held) or "none",
+        },
     }
 
 
@@ -131,7 +140,7 @@ def _fields(fields: Iterable[Field]) -> Summary:
     times, references, fastest, count, field = [], [], -1.0, 0, None
     for field in map(whole, fields):
         times.append(field.time)
-        references.append(field.references)
+        references.append(field.reference_time)
         for records in field.batches(field.lat.size) if field.lat.size else ():
             speed = np.abs(field.read(records, field.everywhere))
             fastest = float(np.fmax.reduce(speed, axis=None, initial=fastest))
@@ -142,14 +151,14 @@ def _fields(fields: Iterable[Field]) -> Summary:
     summary["vectors"] = count
     if field.kind != "totals":
         runs = np.unique(np.concatenate(references))
-        return summary | {"reference_times": [_stamp(run) for run in runs[~np.isnat(runs)]]}
-    if (flag := field.quality().get("provider_flag")) is not None and count:
+        summary["reference_times"] = [_stamp(run) for run in runs[~np.isnat(runs)]]
+    elif (flag := field.quality().get("provider_flag")) is not None and count:
         present = np.isfinite(field.read(slice(None), field.everywhere))
         summary["failed_by_provider"] = int(((flag == FAIL) & present).sum())
-    return summary
+    return summary | {"grounds": field.grounds}
 
 
-def _waves(waves: xr.Dataset) -> Summary:
+def _waves(waves: xr.Dataset, grounds: Grounds) -> Summary:
     highest = float(np.fmax.reduce(waves["hs"].values, axis=None, initial=-1))
     summary = _summary("waves", waves["time"].values, -1, waves["lat"].values, waves["lon"].values)
-    return summary | {"max_hs": round(highest, 3) if highest >= 0 else None}
+    return summary | {"max_hs": round(highest, 3) if highest >= 0 else None, "grounds": grounds}

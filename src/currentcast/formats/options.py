@@ -40,9 +40,17 @@ class ReadOptions(Section):
         default=None,
         description="ROMS or CROCO grid file, for output without positions, angle or masks.",
     )
+    level: float | None = Field(
+        default=None,
+        description="The bin, layer or depth to take as the surface, where the file does not tell.",
+    )
+    components: Literal["earth", "grid"] | None = Field(
+        default=None,
+        description="Whether components that do not say so point east and north or along the grid.",
+    )
     variables: tuple[str, str] | None = Field(
         default=None,
-        description="Names of the east and north components, where they are not recognised.",
+        description="Names of the two components, or of speed and direction, to read.",
     )
 
     @property

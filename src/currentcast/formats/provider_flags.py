@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from currentcast.radar.flags import FAIL, NOT_EVALUATED, PASS, SUSPECT, Flags, grade
 
-OVERALL_FLAGS = "qcflag|(qc_)?primary_flag(_qc)?|qartod_primary_flag|prim|provider_flag|flag"
+OVERALL_FLAGS = ("qcflag", "(qc_|qartod_)?primary_flag(_qc)?", "prim", "provider_flag", "flag")
 """The names under which providers give their overall verdict."""
 
 _QARTOD = {1: PASS, 3: SUSPECT, 4: FAIL}
@@ -18,18 +18,31 @@ _OCEANSITES = {1: PASS, 2: PASS, 3: FAIL, 4: FAIL, 5: PASS, 7: PASS, 8: SUSPECT}
 _OCEANSITES |= {ord(str(code)): flag for code, flag in _OCEANSITES.items()}  # SeaDataNet's digits
 _MEANINGS = {
     r"^no_|^not_|unknown|missing": NOT_EVALUATED,
-    r"bad|fail|reject": FAIL,
+    r"bad|fail|reject|invalid": FAIL,
     r"suspect|question|interpolat": SUSPECT,
-    r"good|pass|changed|nominal": PASS,
+    r"good|pass|changed|nominal|^valid": PASS,
 }
-# VFLG bits: disabled, no solution, too fast, invalid, outside the area, poor angular resolution.
-_FAILED_BITS, _BASELINE_BIT = 1 | 8 | 32 | 64 | 128 | 256, 16
+# VFLG bits: disabled, no solution, too fast, invalid, outside the area, poor angular resolution,
+# hidden, dubious.
+_FAILED_BITS, _BASELINE_BIT = 1 | 8 | 32 | 64 | 128 | 256 | 512 | 4096, 16
 
 
 def translate(values: NDArray, name: str, attrs: Mapping[str, Any] | None = None) -> Flags:
     """Translate by the flags' CF meanings, or else by the scale that their name suggests."""
-    codes = re.findall(r"-?\d+", re.sub(r"\.\d*", "", str((attrs or {}).get("flag_values", ""))))
-    meanings = str((attrs or {}).get("flag_meanings", "")).lower().replace(",", " ").split()
+    attrs = attrs or {}
+    codes, masks = (
+        re.findall(r"-?\d+", re.sub(r"\.\d*", "", str(attrs.get(key, ""))))
+        for key in ("flag_values", "flag_masks")
+    )
+    meanings = str(attrs.get("flag_meanings", "")).lower().replace(",", " ").split()
+    if masks and not codes:
+        bits = np.where(values > 0, values, 0).astype(np.int64)
+        verdicts = list(zip(map(int, masks), map(from_words, meanings), strict=False))
+        fail, suspect = (
+            (bits & sum(mask for mask, verdict in verdicts if verdict == flag)) > 0
+            for flag in (FAIL, SUSPECT)
+        )
+        return grade(values >= 0, fail=fail, suspect=suspect)
     if codes and len(codes) == len(meanings):
         scale = {int(code): from_words(text) for code, text in zip(codes, meanings, strict=True)}
     else:

@@ -11,7 +11,7 @@ from currentcast.core.errors import InputError
 from currentcast.formats.fields import FIRST_PART, NAN, WHOLE, Field, check_size
 from currentcast.formats.lluv.parsing import MAX_BYTES, Header, parse_radials
 from currentcast.formats.options import ReadOptions
-from currentcast.formats.recognition import recognised, vector_fields
+from currentcast.formats.recognition import WaveFile, recognised, vector_fields
 from currentcast.formats.sources import Location, opened
 from currentcast.radar.flags import CF_ATTRIBUTES, MISSING, NOT_EVALUATED
 from currentcast.radar.radials import Radials, to_dataset
@@ -19,7 +19,7 @@ lazy from currentcast.formats.grids import grid_points
 lazy from currentcast.formats.netcdf.dataset import open_netcdf
 lazy from currentcast.formats.netcdf.radials import netcdf_radials
 lazy from currentcast.formats.regrid.sampling import sample
-lazy from currentcast.formats.waves.reading import read_waves
+lazy from currentcast.formats.waves.reading import waves_of
 
 _STANDARD_NAMES = {"wind": "{}ward_wind", "currents": "surface_{}ward_sea_water_velocity"}
 
@@ -35,9 +35,9 @@ def read(path: Location, options: ReadOptions | None = None) -> xr.Dataset:
         if isinstance(content, Radials):
             dataset = to_dataset([content]).drop_vars("flags").assign_coords(time=content.time)
             return dataset.assign_attrs(kind="radials", site=content.site, pattern=content.pattern)
-        if not isinstance(content, str):
-            return _dataset(content, None)
-    return read_waves(path, options).assign_attrs(kind="waves")
+        if isinstance(content, WaveFile):
+            return waves_of(content, path, options)[0]
+        return _dataset(content.fields, None)
 
 
 def read_radials(path: Location) -> Radials:
@@ -117,7 +117,7 @@ def _dataset(fields: Iterable[Field], kind: str | None) -> xr.Dataset:
     first, kind = read_fields[0], kind or read_fields[0].kind
     if any(one.lat.shape != first.lat.shape for one in read_fields):
         raise InputError("holds several grids")
-    references = np.concatenate([one.references for one in read_fields])
+    references = np.concatenate([one.reference_time for one in read_fields])
     order = np.lexsort([references, stamps])[: np.count_nonzero(~np.isnat(stamps))]
     vectors = np.concatenate(values, dtype=np.complex64)[order]
     present = np.isfinite(vectors)

@@ -1,100 +1,176 @@
-"""Tell by its content what a file holds, and hand it to its reader."""
+"""Tell by its content what a file holds: have its reader describe it, and the resolver choose."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from typing import Literal
+from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
 
-lazy import xarray as xr
+import numpy as np
 
 from currentcast.core.errors import InputError
+from currentcast.formats.description import Description, Variable, labels
 from currentcast.formats.fields import Field
 from currentcast.formats.lluv.parsing import MAX_BYTES, Header, parse_radials
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.sources import Location, Source, opened
 from currentcast.radar.radials import Radials
-lazy from currentcast.formats.grib.wind import wind_fields
-lazy from currentcast.formats.netcdf import cf, roms
+lazy from currentcast.formats.grib.wind import describe_wind
+lazy from currentcast.formats.lluv.totals import describe_lluv, describe_wera
 lazy from currentcast.formats.netcdf.dataset import open_netcdf
-lazy from currentcast.formats.netcdf.names import find_components
-lazy from currentcast.formats.netcdf.radials import netcdf_radials, velocity_name
-lazy from currentcast.formats.tables.delimited import parse_table
-lazy from currentcast.formats.tables.fields import lluv_field, ndbc_field, table_field, wera_field
-lazy from currentcast.formats.tables.ndbc import parse_ndbc
-lazy from currentcast.formats.waves.netcdf import height_name
+lazy from currentcast.formats.netcdf.radials import netcdf_radials, radial_velocity
+lazy from currentcast.formats.netcdf.roms import at_rho_points, is_roms
+lazy from currentcast.formats.resolve.components import find_components, passed_over
+lazy from currentcast.formats.resolve.vectors import fields
+lazy from currentcast.formats.resolve.waves import find_height, is_wave_model
+lazy from currentcast.formats.tables.delimited import describe_table
+lazy from currentcast.formats.tables.ndbc import describe_ndbc
 
-type Content = Radials | Iterable[Field] | Literal["waves"]
+_PROBED_VALUES = 1_000_000  # of a variable, to tell whether it is empty
+
+
+class WaveFile(NamedTuple):
+    """A file of wave heights, yet to be resolved."""
+
+    file: Description
+    height: Variable
+
+
+class Vectors(NamedTuple):
+    medium: str  # currents or wind
+    fields: Iterable[Field]
+
+
+type Content = Radials | WaveFile | Vectors
 
 
 @contextmanager
 def recognised(path: Location, options: ReadOptions, want: str | None = None) -> Iterator[Content]:
-    """Open a file as radials, as fields of vectors, or find that it holds wave heights.
+    """Open a file as radials, as vectors, or as wave heights.
 
-    `want` (totals, model or wind) chooses where a file holds several things.
+    `want` (totals, model, wind or waves) chooses where a file holds several things, and anything
+    else is then refused. With no wish, currents come before waves, and waves before wind.
     """
-    with opened(path) as source:
-        if source.format == "netcdf":
-            with open_netcdf(source) as dataset:
-                yield _netcdf(dataset, options, want)
-        elif source.format == "grib":
-            with closing(wind_fields(source)) as fields:
-                yield fields
+    with opened(path) as source, ExitStack() as stack:
+        if source.members:
+            yield _of_archive(source, options, want, stack)
         else:
-            yield _text(source, options, want)
+            yield _wanted(_content(source, options, want, stack), want)
 
 
 @contextmanager
 def vector_fields(path: Location, options: ReadOptions, want: str) -> Iterator[Iterable[Field]]:
-    """Open a file that must hold the wanted vectors."""
-    wanted = "wind" if want == "wind" else "currents"
-
-    def checked(fields: Iterable[Field]) -> Iterator[Field]:
-        for field in fields:
-            if (field.kind == "wind") != (want == "wind"):
-                raise InputError(
-                    f"holds {'wind' if field.kind == 'wind' else 'currents'}, not {wanted}"
-                )
-            yield field
-
+    """Open a file that must hold the wanted vectors: totals, model or wind."""
     with recognised(path, options, want) as content:
-        if isinstance(content, Radials | str):
-            raise InputError(f"holds {content if content == 'waves' else 'radials'}, not {wanted}")
-        yield checked(content)
+        assert isinstance(content, Vectors)
+        yield content.fields
 
 
-def _text(source: Source, options: ReadOptions, want: str | None) -> Content:
-    if source.format == "lluv":
-        data = source.read(MAX_BYTES)
-        if not Header.parse(data).holds_totals:
-            return parse_radials(data)
-    if source.format == "lluv":
-        return [lluv_field(data)]
-    if source.format == "wera":
-        return [wera_field(source.read(MAX_BYTES))]
-    if source.format == "ndbc":
-        table = parse_ndbc(source)
-        if not want and "WVHT" in table and table["WVHT"].notna().any():
-            return "waves"
-        return [ndbc_field(table, options)]
-    table = parse_table(source, options)
-    if "hs" in table and not {"u", "u10", "speed", "wind_speed"} & set(table):
-        return "waves"
-    return [table_field(table, options, want)]
+def _held(content: Content) -> str:
+    if isinstance(content, Vectors):
+        return content.medium
+    return "waves" if isinstance(content, WaveFile) else "radials"
 
 
-def _netcdf(dataset: xr.Dataset, options: ReadOptions, want: str | None) -> Content:
-    if velocity_name(dataset):
-        return netcdf_radials(dataset)
-    if want != "wind" and not options.variables and (names := roms.components(dataset)):
-        return [roms.field(dataset, names, options)]
-    found = find_components(dataset, options, want)
-    open_to_waves = found is None or (not want and found.medium == "wind")
-    if open_to_waves and height_name(dataset):
-        return "waves"
-    if found := found or find_components(dataset, options, None):
-        return cf.fields(dataset, found, options)
-    if "lat_rho" in dataset.variables:
+def _wanted(content: Content, want: str | None) -> Content:
+    wanted = "currents" if want in ("totals", "model") else want
+    if wanted and _held(content) != wanted:
+        raise InputError(f"holds {_held(content)}, not {wanted}")
+    return content
+
+
+def _content(source: Source, options: ReadOptions, want: str | None, stack: ExitStack) -> Content:
+    match source.format:
+        case "grib":
+            if want == "waves":
+                raise InputError("wave height is read from NDBC text, NetCDF or tables, not GRIB")
+            steps = stack.enter_context(closing(describe_wind(source)))
+            plain = ReadOptions()  # its messages leave nothing to a setting
+            return Vectors("wind", (one for step in steps for one in _wind(step, plain)))
+        case "netcdf":
+            file = stack.enter_context(open_netcdf(source))
+            if radial_velocity(file):
+                return netcdf_radials(file)
+            if is_roms(file):
+                file = at_rho_points(file, options)
+        case "lluv" | "wera":
+            data = source.read(MAX_BYTES)
+            if source.format == "lluv" and not Header.parse(data).holds_totals:
+                return parse_radials(data)
+            file = describe_lluv(data) if source.format == "lluv" else describe_wera(data)
+            options = ReadOptions()
+        case "ndbc":
+            file, options = (
+                describe_ndbc(source),
+                ReadOptions(position=options.position, level=options.level),
+            )
+        case _:
+            file = describe_table(source, options)
+    return _chosen(file, options, want)
+
+
+def _wind(file: Description, options: ReadOptions) -> Iterator[Field]:
+    found = find_components(file, options, "wind")
+    assert found
+    return fields(file, found, options, "wind")
+
+
+def _chosen(file: Description, options: ReadOptions, want: str | None) -> Content:
+    height = find_height(file)
+    if height and want == "waves":
+        return WaveFile(file, height)
+    found = None if want == "waves" else find_components(file, options, want)
+    if height and found and not (options.variables and want):
+        if found.medium == "wind":
+            waves_first = not want and not _empty(height)
+        else:
+            waves_first = _empty(found.held[0]) or (not want and is_wave_model(file))
+        if waves_first:
+            return WaveFile(file, height)
+    elif height and not found:
+        return WaveFile(file, height)
+    if want != "waves" and (found := found or find_components(file, options, None)):
+        medium = "wind" if found.medium == "wind" else "currents"
+        return Vectors(medium, fields(file, found, options, want))
+    if want != "waves" and file.convention == "ROMS" and not file.named(".*time.*"):
         raise InputError("a model's grid, with no currents; name it as grid_file under [roms]")
+    held = file.attrs.get("header") or labels([one for one in file if one.name not in one.dims])
+    if want == "waves":
+        raise InputError(f"no wave height among {held}")
     raise InputError(
-        f"no currents, 10 m wind or wave height among {', '.join(map(str, list(dataset)[:12]))}; "
-        "if there are, set variables = ['east', 'north'] to their names"
+        "; ".join(
+            [
+                f"no pair of components, speed and direction, or wave height among {held}",
+                *passed_over(file)[:4],
+                "if it has currents or wind, set variables = ['east', 'north'] to their names",
+            ]
+        )
     )
+
+
+def _empty(variable: Variable) -> bool:
+    """Whether a variable holds no value; a large one is judged by its first and last slices."""
+    parts: list[dict[str, slice]] = [{}]
+    if variable.size > _PROBED_VALUES:
+        dim, size = next(iter(variable.sizes.items()))
+        step = max(1, size * _PROBED_VALUES // variable.size)
+        parts = [{dim: slice(0, step)}, {dim: slice(size - step, size)}]
+    return not any((np.abs(variable.valid().read(None, part)) < 1e9).any() for part in parts)
+
+
+def _of_archive(
+    source: Source, options: ReadOptions, want: str | None, stack: ExitStack
+) -> Content:
+    """The content of the one member of a ZIP archive that holds what is wanted."""
+    found: dict[str, Content] = {}
+    causes = []
+    for name in source.members:
+        try:
+            found[name] = _wanted(_content(source.member(name, stack), options, want, stack), want)
+        except InputError as error:
+            causes.append(f"{name}: {error}")
+    for kind in ("currents", "radials", "waves", "wind"):
+        names = [name for name, content in found.items() if _held(content) == kind]
+        if len(names) > 1:
+            raise InputError(f"a ZIP archive with {kind} in each of {', '.join(names)}; unpack it")
+        if names:
+            return found[names[0]]
+    raise InputError(f"a ZIP archive with no usable file: {'; '.join(causes[:3])}")

@@ -2,14 +2,16 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 import fsspec
@@ -20,6 +22,10 @@ from currentcast.core.files import redact
 type Location = str | os.PathLike[str]
 
 MAX_UNPACKED_BYTES = 16 * 2**30
+MAX_MEMBERS = 8  # of a ZIP archive
+ZARR_ROOTS = ("zarr.json", ".zmetadata", ".zgroup")
+"""The files that mark a folder as a Zarr store. Each stands for its store."""
+
 _HEAD_BYTES = 4096
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -40,11 +46,15 @@ class Source:
     head: bytes
     size: int  # as stored, so a lower bound for a packed file
     plain_path: str | None  # where it lies, if local and not packed
+    packed: bool = False  # and so known to be whole
+    zarr_url: str | None = None
+    archive: zipfile.ZipFile | None = None
+    members: list[str] = field(default_factory=list)  # of a ZIP archive of several files
 
     @property
     def format(self) -> str:
-        """Tell the format by content: netcdf, grib, lluv, wera, ndbc or else table."""
-        if self.head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
+        """Tell the format by content: netcdf (or Zarr), grib, lluv, wera, ndbc or else table."""
+        if self.zarr_url or self.head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
             return "netcdf"
         if re.search(rb"(?s)GRIB...[\x01\x02]", self.head[:256]):  # maybe after a WMO heading
             return "grib"
@@ -55,6 +65,16 @@ class Source:
         if re.match(rb"(\xef\xbb\xbf)?\s*#?YY(YY)?\s+MM\s+DD\s+hh", self.head):
             return "ndbc"
         return "table"
+
+    def member(self, name: str, stack: ExitStack) -> Source:
+        """Open one file of a ZIP archive."""
+        assert self.archive
+        try:
+            stream = stack.enter_context(self.archive.open(name))
+        except (RuntimeError, NotImplementedError) as error:  # encrypted, or packed in a rare way
+            raise InputError(f"a ZIP archive that cannot be unpacked: {error}") from None
+        size = self.archive.getinfo(name).file_size
+        return Source(stream, stream.read(_HEAD_BYTES), size, None, packed=True)
 
     def read(self, limit: int) -> bytes:
         """The whole content, unless it has more than `limit` bytes."""
@@ -101,7 +121,7 @@ def opened(path: Location) -> Iterator[Source]:
         cause = "a folder, not a file"
     except PermissionError:
         cause = "no permission to read it"
-    except EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError:
+    except EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile:
         cause = "the compressed data are cut short or damaged"
     except OSError as error:
         if str(error) != "Invalid data stream":  # all that bz2 says of damage
@@ -115,6 +135,8 @@ def opened(path: Location) -> Iterator[Source]:
 def _open(path: str, stack: ExitStack) -> Source:
     plain_path: str | None = path.removeprefix("file://")
     stream: IO[bytes]
+    if root := _zarr_root(path):
+        return Source(io.BytesIO(), b"", 0, None, zarr_url=root)
     if plain_path is None or "://" in plain_path:
         filesystem, inner = fsspec.url_to_fs(path)
         stream, plain_path = stack.enter_context(filesystem.open(inner, "rb")), None
@@ -123,14 +145,43 @@ def _open(path: str, stack: ExitStack) -> Source:
         stream = stack.enter_context(open(plain_path, "rb"))  # noqa: SIM115
         size = os.fstat(stream.fileno()).st_size
     head = stream.read(_HEAD_BYTES)
+    packed = False
     for magic, unpack in _UNPACKERS.items():
         if head.startswith(magic):
             stream.seek(0)
-            stream, plain_path = stack.enter_context(unpack(stream)), None
+            stream, plain_path, packed = stack.enter_context(unpack(stream)), None, True
             head = stream.read(_HEAD_BYTES)
             break
     if not head:
         raise InputError("the file is empty")
+    source = Source(stream, head, size, plain_path, packed)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("a ZIP archive or a workbook; unpack it, or save the sheet as CSV")
-    return Source(stream, head, size, plain_path)
+        return _archive(source, stack)
+    return source
+
+
+def _zarr_root(path: str) -> str | None:
+    folder, _, name = path.rstrip("/").rpartition("/")
+    if name in ZARR_ROOTS:
+        return folder or "."
+    local = path.removeprefix("file://")
+    if "://" in local:
+        return path if name.endswith(".zarr") else None
+    marks = (os.path.join(local, mark) for mark in ZARR_ROOTS)
+    return local if os.path.isdir(local) and any(map(os.path.exists, marks)) else None
+
+
+def _archive(source: Source, stack: ExitStack) -> Source:
+    """The one file of a ZIP archive, or else the archive with the names of its files."""
+    if not source.head.startswith(b"PK") or re.search(
+        rb"Content_Types|xl/|opendocument", source.head
+    ):
+        raise InputError("a workbook; save the sheet as CSV")
+    source.archive = stack.enter_context(zipfile.ZipFile(source.stream))
+    names = [name for name in source.archive.namelist() if not re.search(r"/$|(^|/)\._", name)]
+    if not 0 < len(names) <= MAX_MEMBERS:
+        raise InputError(f"a ZIP archive of {len(names)} files; unpack it")
+    if len(names) == 1:
+        return source.member(names[0], stack)
+    source.members = names
+    return source

@@ -1,12 +1,14 @@
-"""Numeric times, as in CF: a count of some unit since an origin."""
+"""Times as CF counts them, in some unit since an origin, and the zones that files state."""
 
 import re
 import warnings
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
+from zoneinfo import available_timezones
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import cf_units
 lazy import cftime
 
 from currentcast.core.errors import InputError
@@ -44,8 +46,9 @@ def decode_times(
     anchors = seconds[:1] if calendar in _REAL_CALENDARS else seconds
     try:
         with warnings.catch_warnings(action="ignore"):
-            since = f"seconds since {origin.replace('/', '-')}"
-            dates = np.atleast_1d(cftime.num2date(anchors, since, calendar))
+            day, clock = re.split(r"[T_\s]+|(?=Z$)|$", origin.replace("/", "-"), maxsplit=1)
+            after = anchors + _seconds_into_day(clock)
+            dates = np.atleast_1d(cftime.num2date(after, f"seconds since {day}", calendar))
         unix = np.array([date.isoformat() for date in dates], "M8[us]").astype(float) / 1e6
     except ValueError, OverflowError, TypeError:
         raise InputError(f"cannot read times in '{units}' on the {calendar} calendar") from None
@@ -56,3 +59,29 @@ def decode_times(
     step = _ROUND_STEPS_S[min(np.searchsorted(_ROUND_STEPS_S, lost_s), len(_ROUND_STEPS_S) - 1)]
     times[known] = (np.round(unix / step) * step).astype(np.int64).astype("M8[s]")
     return times
+
+
+def _seconds_into_day(clock: str) -> float:
+    """An origin's time of day and offset, as UDUNITS reads them; cftime drops what it cannot."""
+    if re.fullmatch(r"(?i)[0:.\s+]*(z|utc|gmt)?", clock):
+        return 0.0
+    clock = re.sub(r"(?i)\s*(utc|gmt)\s*(?=[+-]|$)", " ", clock).strip()
+    midnight = "seconds since 2000-01-01"
+    with cf_units.suppress_errors():
+        stated = cf_units.Unit(f"{midnight} {'00:00 ' * (clock[0] in '+-')}{clock}")
+        return round(float(stated.convert(0.0, midnight)), 3)
+
+
+def stated_zone(stated: str, options: ReadOptions) -> str | timezone | None:
+    """The zone that a file names, or else the setting's; None for UTC."""
+    if offset := re.search(r"(?:UTC|GMT|^)\s*([+-])\s*([01]?\d):?([0-5]\d)?$", stated, re.I):
+        shift = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-shift if offset[1] == "-" else shift)
+    if re.search(r"\b(UTC|GMT|UT|Z)\b(?!\s*[+-]\s*\d)", stated, re.I):
+        return None
+    if "/" in stated and stated in available_timezones():
+        return stated
+    if options.time_zone or not stated or re.search(r"yy|hh|iso", stated, re.I):
+        return options.time_zone
+    # "CET" or "EST" is written both for the winter time and for the clock that follows summer.
+    raise InputError(f"times are in '{stated}'; set time_zone, e.g. 'Europe/Zagreb' or 'Etc/GMT-1'")

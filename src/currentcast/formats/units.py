@@ -14,7 +14,7 @@ _SPELLINGS = {
     r"kts?|kn|knots?": "knot",
     r"mph": "mile/hour",
     r"kph|kmh|km/?hr?": "km/hour",
-    r"(c|m|)m(ps|s-1|s|/s\^?-1)": r"\1m/s",
+    r"(c|m|)m(ps|/?[ .]?s(ec)?-1|s)": r"\1m/s",
 }
 NO_ESTIMATE_M_S = 9.98
 """An error from here up is SeaSonde's 999 cm/s, which means that there is no estimate."""
@@ -32,11 +32,12 @@ _IMPOSSIBLE = {"current": 50.0, "wind": 150.0}
 def factor(unit: str, target: str) -> float | None:
     """What to multiply by to get from one unit to another; None if they are not alike."""
     unit = unit.lower().translate(str.maketrans("⁻¹−·_", "-1-  ")).strip()
+    unit = re.sub(r"(\^|\*\*)[{(]?(-\d)[})]?", r"\2", unit)
     for pattern, spelling in _SPELLINGS.items():
         if match := re.fullmatch(pattern, unit):
             unit = match.expand(spelling)
-    if unit == target:
-        return 1.0
+    if not unit or unit == target.lower():
+        return 1.0 if unit else None
     try:
         with cf_units.suppress_errors():
             given = cf_units.Unit(unit)

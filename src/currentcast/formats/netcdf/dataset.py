@@ -1,60 +1,66 @@
-"""Open NetCDF safely, and find its positions and times however sparsely they are described."""
+"""Open NetCDF and Zarr safely, and describe what they hold."""
 
 import os
-import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
+import fsspec
 import numpy as np
-import pandas as pd
 import xarray as xr
-lazy from cf_xarray.accessor import CFDatasetAccessor
-lazy from pyproj import CRS, Transformer
-lazy from pyproj.exceptions import CRSError
+from cf_xarray.criteria import coordinate_criteria
+from numpy.typing import NDArray
+lazy from netCDF4 import default_fillvals
 lazy from scipy.io import netcdf_file
 
 from currentcast.core.errors import InputError
-from currentcast.formats.options import ReadOptions
+from currentcast.formats.description import Description, Picks, Variable
 from currentcast.formats.sources import Source
-from currentcast.formats.times import decode_times
-from currentcast.formats.units import factor
-from currentcast.radar.geometry import wrapped
 
 LOCK = threading.RLock()
 """The NetCDF and HDF5 libraries crash under threads: hold this from opening to closing."""
 
-_POSITION_NAMES = {
-    "latitude": r"(nav_|x|u|t)?lat(itude)?(_\d|_rho|c)?",
-    "longitude": r"(nav_|x|u|t)?lon(g|gitude)?(_\d|_rho|c)?",
-}
-_TIME_NAMES = r"valid_?time|ocean_time|time\d*|scrum_time|time_counter|xtime|mt|t|datetime"
-_REFERENCE_NAMES = r"forecast_reference_time|ref(erence)?_?time\d*|time_run|(init|run)_?time"
-_LONGEST_FORECAST = np.timedelta64(17, "D")
+# A variable of more values than this must be backed by a byte of the file for every so many.
+MAX_DECLARED_VALUES, MAX_VALUES_PER_BYTE = 25_000_000, 200
+
+_UNDECODED: dict[str, Any] = dict.fromkeys(
+    ("decode_times", "decode_timedelta", "decode_coords", "create_default_indexes", "cache"), False
+)
+_CF_AXES = frozendict(
+    latitude="latitude", longitude="longitude", vertical="vertical", Z="vertical", X="x"
+)
+_LEAST_PACKED_STEPS = 100  # a valid range of fewer is in unpacked units, whatever its type
 
 
 @contextmanager
-def open_netcdf(source: Source) -> Iterator[xr.Dataset]:
-    """Open a file lazily, unpacked and masked, with its times left as numbers."""
-    with source.on_disk() as path, LOCK, warnings.catch_warnings(action="ignore"):
+def open_netcdf(source: Source) -> Iterator[Description]:
+    """Open NetCDF or Zarr lazily, unpacked and masked, with times left as numbers."""
+    with warnings.catch_warnings(action="ignore"):
         try:
-            with xr.open_dataset(
-                path,
-                engine="netcdf4",
-                decode_times=False,
-                decode_timedelta=False,
-                create_default_indexes=False,
-                cache=False,
-            ) as dataset:
+            if url := source.zarr_url:
+                filesystem, root = fsspec.url_to_fs(url)
+                with xr.open_dataset(url, engine="zarr", **_UNDECODED) as dataset:
+                    yield _described(dataset, lambda: filesystem.du(root), default_fills=False)
+                return
+            with (
+                source.on_disk() as path,
+                LOCK,
+                xr.open_dataset(path, engine="netcdf4", **_UNDECODED) as dataset,
+            ):
                 if source.head.startswith(b"CDF"):
                     _check_whole(path, source.head[3], dataset)
-                yield dataset
+                yield _described(dataset, lambda: os.path.getsize(path), default_fills=True)
         except InputError:
             raise
         except (OSError, RuntimeError, ValueError, IndexError, KeyError, TypeError) as error:
+            if isinstance(error, ConnectionError | TimeoutError):
+                raise  # a network failure says nothing about the file
             cause = getattr(error, "strerror", None) or str(error)[:150]
-            raise InputError(f"damaged, cut short or irregular NetCDF ({cause})") from error
+            name = "Zarr" if source.zarr_url else "NetCDF"
+            raise InputError(f"damaged, cut short or irregular {name} ({cause})") from error
 
 
 def _check_whole(path: str, version: int, dataset: xr.Dataset) -> None:
@@ -71,167 +77,90 @@ def _check_whole(path: str, version: int, dataset: xr.Dataset) -> None:
             raise InputError("the NetCDF file is cut short") from None
 
 
-def named(dataset: xr.Dataset, pattern: str, standard: str | None = None) -> list[str]:
-    """The variables with a standard name, then those whose name fits the alternatives in order."""
-    names = [str(name) for name in dataset.variables]
-    found = [
-        name
-        for name in names
-        if standard
-        and re.fullmatch(standard, str(dataset.variables[name].attrs.get("standard_name")))
+def _described(
+    dataset: xr.Dataset, stored_bytes: Callable[[], int], *, default_fills: bool
+) -> Description:
+    variables = [
+        _variable(str(name), one, default_fills) for name, one in dataset.variables.items()
     ]
-    for option in re.split(r"\|(?![^(]*\))", pattern):
-        found += [name for name in names if re.fullmatch(option, name, re.IGNORECASE)]
-    return list(dict.fromkeys(found))
-
-
-def positions(
-    dataset: xr.Dataset, name: str, options: ReadOptions
-) -> tuple[xr.Variable, xr.Variable]:
-    """The latitude and longitude of a variable's values, on the dimensions that they have."""
-    variable = dataset.variables[name]
-    listed = str(variable.encoding.get("coordinates", "")).split()
-    found = []
-    for axis, pattern in _POSITION_NAMES.items():
-        for candidates in (named(dataset, pattern), _cf_coordinates(dataset, axis)):
-            fitting = [
-                one for one in candidates if set(dataset.variables[one].dims) <= set(variable.dims)
-            ]
-            if fitting:
-                best = max(fitting, key=lambda one: (one in listed, dataset.variables[one].ndim))
-                found.append(dataset.variables[best])
-                break
-    if len(found) < 2 or found[0].attrs.get("standard_name") == "grid_latitude":
-        found = _projected(dataset, name) or _station(dataset, options)
-    lat, lon = (one.to_base_variable().load().astype(float) for one in found)
-    lat, lon = lat.where(abs(lat) <= 90), lon.where(abs(lon) <= 720)
-    if not (lat.notnull().any() and lon.notnull().any()):
-        raise InputError("latitude and longitude hold no degrees")
-    return lat, wrapped(lon)
-
-
-def _cf_coordinates(dataset: xr.Dataset, axis: str) -> Iterator[str]:
-    """Coordinates known only by their CF attributes. Lazy, since the search is slow."""
-    accessor = CFDatasetAccessor(dataset.set_coords(list(dataset.data_vars)))
-    yield from map(str, accessor.coordinates.get(axis, []))
-
-
-def _projected(dataset: xr.Dataset, name: str) -> list[xr.Variable]:
-    """Positions from projection coordinates and a CF grid mapping."""
-    mapping = dataset.variables.get(dataset[name].attrs.get("grid_mapping", ""))
-    xs = named(dataset, "x|rlon|xc", "projection_x_coordinate|grid_longitude")
-    ys = named(dataset, "y|rlat|yc", "projection_y_coordinate|grid_latitude")
-    if mapping is None or not xs or not ys:
-        return []
-    try:
-        proj = mapping.attrs.get("proj4") or mapping.attrs.get("proj4_string")
-        crs = CRS(proj) if proj else CRS.from_cf(dict(mapping.attrs))
-    except (CRSError, KeyError) as error:
+    largest = max(variables, key=lambda one: one.size, default=None)
+    oversized = largest and largest.size > MAX_DECLARED_VALUES
+    if largest and oversized and largest.size > MAX_VALUES_PER_BYTE * (size := stored_bytes()):
         raise InputError(
-            f"no latitude and longitude, and an unusable grid mapping: {error}"
-        ) from None
-    y, x = xr.broadcast(
-        dataset[ys[0]].reset_coords(drop=True), dataset[xs[0]].reset_coords(drop=True)
-    )
-    scale = factor(str(x.attrs.get("units", "m")), "m") or 1.0
-    transformer = Transformer.from_crs(crs, crs.source_crs or crs.geodetic_crs, always_xy=True)
-    lon, lat = transformer.transform(x.values.astype(float) * scale, y.values.astype(float) * scale)
-    return [xr.Variable(y.dims, lat), xr.Variable(y.dims, lon)]
+            f"declares {largest.size:,} values of {largest.name} in {size:,} bytes, so nearly all "
+            f"are empty; split it by time, into at most {MAX_DECLARED_VALUES:,}"
+        )
+    return _unragged(Description.of(*variables, attrs=dataset.attrs))
 
 
-def _station(dataset: xr.Dataset, options: ReadOptions) -> list[xr.Variable]:
-    """The position of a station whose values do not lie along its coordinates."""
-    found = [named(dataset, pattern, axis) for axis, pattern in _POSITION_NAMES.items()]
-    if all(names and dataset[names[0]].size == 1 for names in found):
-        return [dataset.variables[names[0]].to_base_variable().squeeze() for names in found]
-    if not options.position:
-        raise InputError("no latitude and longitude; for one station, set position = [lat, lon]")
-    return [xr.Variable((), degrees) for degrees in options.position]
+def _variable(name: str, stored: xr.Variable, default_fills: bool) -> Variable:
+    stored = stored.to_base_variable()
+    attrs = {key: value for key, value in stored.attrs.items() if not key.startswith("valid_")}
+    if stored.dtype.kind in "fiu" and (valid := _valid_range(stored, default_fills)):
+        attrs["valid_range"] = valid
+
+    def load(picks: Picks) -> NDArray:
+        return stored[tuple(picks.get(str(dim), slice(None)) for dim in stored.dims)].values
+
+    sizes = {str(dim): size for dim, size in stored.sizes.items()}
+    return Variable(name, sizes, load, attrs, stored.dtype.kind, _axis(attrs))
 
 
-def times(
-    dataset: xr.Dataset, name: str, options: ReadOptions
-) -> tuple[xr.Variable, xr.Variable | None]:
-    """A variable's valid times, and its runs' reference times if it is a forecast."""
-    dims = set(dataset.variables[name].dims)
-
-    def fitting(pattern: str, standard: str) -> list[str]:
-        found = named(dataset, pattern, standard)
-        sizes = [dataset.variables[one].sizes for one in found]
-        own = [all(dim in dims or n == 1 for dim, n in size.items()) for size in sizes]
-        return [one for one, fits in zip(found, own, strict=True) if fits]
-
-    def decoded(one: str) -> xr.Variable:
-        variable = _decoded(dataset.variables[one], options)
-        return variable.squeeze([dim for dim in variable.dims if dim not in dims])
-
-    references = fitting(_REFERENCE_NAMES, "forecast_reference_time")
-    leads = fitting("step|lead(_?time)?|forecast_period", "forecast_period")
-    valid = [one for one in fitting(_TIME_NAMES, "time") if one not in references + leads]
-    valid = valid or [  # CF knows a time by its units alone
-        one
-        for one in fitting(".*", "")
-        if "since" in _units(dataset.variables[one]) and one not in references + leads
-    ]
-    # An origin that the file states beats a setting, and a series beats a single stamp.
-    valid.sort(key=lambda one: (-dataset[one].size, "since" not in _units(dataset.variables[one])))
-    reference = decoded(references[0]) if references else _stated_start(dataset)
-    if "Times" in dataset.variables:  # WRF
-        time = decoded("Times")
-    elif (
-        reference is not None
-        and leads
-        and not (valid and dataset[valid[0]].size >= dataset[leads[0]].size)
-    ):
-        time = reference + _durations(dataset.variables[leads[0]], options)
-    elif valid and leads and not set(dataset[leads[0]].dims) <= set(dataset[valid[0]].dims):
-        reference = decoded(valid[0])
-        time = reference + _durations(dataset.variables[leads[0]], options)
-    elif valid or references:
-        time = decoded((valid or references)[0])
-    elif "time_coverage_start" in dataset.attrs:
-        time = _decoded(xr.Variable((), str(dataset.attrs["time_coverage_start"])), options)
-    else:
-        raise InputError("no time variable")
-    if reference is not None:
-        lead = (time - reference).values
-        lead = lead[~np.isnat(lead)]
-        # A string of analyses, or a simulation of months, is no forecast.
-        if not lead.size or lead.max() > _LONGEST_FORECAST or (lead.size > 1 and not lead.any()):
-            reference = None
-    return time, reference
+def _axis(attrs: Mapping[str, Any]) -> str:
+    """The axis that a variable is by CF's rules."""
+    for name, axis in _CF_AXES.items():
+        for key, values in coordinate_criteria[name].items():
+            if isinstance(attrs.get(key), str) and attrs[key] in values:
+                return axis
+    return ""
 
 
-def _units(variable: xr.Variable) -> str:
-    return str(variable.attrs.get("units", ""))
+def _valid_range(stored: xr.Variable, default_fills: bool) -> tuple[float, float] | None:
+    """The bounds that a variable states, or that leave out its type's default fill, unpacked."""
+    encoding, attrs = stored.encoding, stored.attrs
+    packed_type = np.dtype(encoding.get("dtype", stored.dtype))
+    scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
+    stated = np.ravel(attrs.get("valid_range", []))
+    if len(stated) != 2:
+        stated = np.array([attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf)]).ravel()
+    if stated.dtype.kind not in "fiu" or len(stated) != 2 or not stated[0] < stated[1]:
+        stated = np.array([-np.inf, np.inf])  # text, or bounds that leave nothing
+    bounds = stated.astype(float)
+    if packed_type.kind == "f":
+        if np.isinf(bounds).all():
+            return None
+        low, high = np.sort(bounds * scale + offset)
+        return low - 1e-6 * abs(low), high + 1e-6 * abs(high)
+    # CF wants the bounds packed like the values, but many writers give them unpacked.
+    limits = np.iinfo(packed_type)
+    reach = max(abs(end * scale + offset) for end in (limits.min, limits.max))
+    given = [np.asarray(attrs[key]) for key in attrs if key.startswith("valid_")]
+    whole = all(one.dtype.kind in "iu" for one in given) and np.ptp(bounds) > _LEAST_PACKED_STEPS
+    if not whole and np.abs(bounds[np.isfinite(bounds)]).max(initial=0) <= reach:
+        bounds = np.sort((bounds - offset) / scale)
+    declared = encoding.keys() & {"_FillValue", "missing_value", "_Unsigned"}
+    if default_fills and not declared and packed_type.itemsize > 1:
+        fill = int(default_fillvals[packed_type.str[1:]])
+        bounds = bounds.clip(fill + 1, None) if fill < 0 else bounds.clip(None, fill - 1)
+    if "_Unsigned" in encoding or np.isinf(bounds).all():
+        return None
+    low, high = np.sort((bounds + np.array([-0.5, 0.5])) * scale + offset)
+    return low, high
 
 
-def _decoded(variable: xr.Variable, options: ReadOptions) -> xr.Variable:
-    values = np.atleast_1d(variable.values)
-    if values.dtype.kind in "SUO":
-        text = np.char.replace(values.astype(str), "_", "T").ravel()
-        stamps = pd.to_datetime(text, utc=True, format="ISO8601").tz_localize(None)
-        return xr.Variable(variable.dims, stamps.to_numpy("M8[ns]").reshape(variable.shape))
-    if not _units(variable):
-        raise InputError("time has no units")
-    stamps = decode_times(values, _units(variable), variable.attrs.get("calendar"), options)
-    return xr.Variable(variable.dims, stamps.reshape(variable.shape))
-
-
-def _durations(variable: xr.Variable, options: ReadOptions) -> xr.Variable:
-    units = f"{_units(variable) or 'hours'} since 1970-01-01"
-    stamps = _decoded(xr.Variable(variable.dims, variable.values, {"units": units}), options)
-    return stamps - np.datetime64(0, "ns")
-
-
-def _stated_start(dataset: xr.Dataset) -> xr.Variable | None:
-    """The start of the run, where WRF or HYCOM or an operator gives it in an attribute."""
-    names = ("SIMULATION_START_DATE", "forecast_reference_time", "reference_time")
-    stated = [dataset.attrs.get(name) for name in names]
-    stated.append(dataset["tau"].attrs.get("time_origin") if "tau" in dataset.variables else None)
-    for text in stated:
-        if isinstance(text, str):
-            stamp = pd.to_datetime(text.replace("_", "T"), utc=True, errors="coerce")
-            if not pd.isna(stamp):
-                return xr.Variable((), stamp.tz_localize(None).as_unit("ns").to_datetime64())
-    return None
+def _unragged(file: Description) -> Description:
+    """With the stations of CF's ragged arrays repeated along the dimension of their values."""
+    for link in list(file):
+        if samples := link.text("sample_dimension"):
+            counts = np.nan_to_num(link.read()).astype(int)
+            if counts.sum() != max(one.sizes.get(samples, 0) for one in file):
+                raise InputError(f"the counts in '{link.name}' do not add up to its values")
+            stations, index = link.dims[0], np.repeat(np.arange(link.size), counts)
+        elif stations := link.text("instance_dimension"):
+            samples, index = link.dims[0], link.read().astype(int)
+        else:
+            continue
+        for one in [one for one in file if one.dims == (stations,) and one is not link]:
+            repeated = Variable.of(one.name, (samples,), one.read()[index])
+            file.variables[one.name] = replace(repeated, attrs=one.attrs, axis=one.axis)
+    return file

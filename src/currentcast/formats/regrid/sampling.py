@@ -24,12 +24,12 @@ def sample(fields: Iterable[Field], lat: NDArray, lon: NDArray, kind: str) -> xr
     pieces: list[tuple[NDArray, ...]] = []
     previous, covered = None, False
     for field in fields:
-        if previous is None or field.lat is not previous.lat:
+        if previous is None or not _same_points(field, previous):
             stencil, nearest = _stencil(field, lat, lon, kind)
         check_size(len(field.time), len(lat))
         previous, covered = field, covered or bool(stencil.weight.any())
         part = np.full(len(field.time), field.part, np.int8)
-        pieces.append((field.references, field.time, part, _values(field, stencil, nearest)))
+        pieces.append((field.reference_time, field.time, part, _values(field, stencil, nearest)))
     if previous is None:
         raise InputError("holds no records")
     if not covered:
@@ -52,6 +52,10 @@ def sample(fields: Iterable[Field], lat: NDArray, lon: NDArray, kind: str) -> xr
         },
         attrs={"kind": kind},
     )
+
+
+def _same_points(one: Field, other: Field) -> bool:
+    return np.array_equal(one.lat, other.lat) and np.array_equal(one.lon, other.lon)
 
 
 def _extent(lat: NDArray, lon: NDArray) -> str:

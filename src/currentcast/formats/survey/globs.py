@@ -11,6 +11,7 @@ from fsspec.utils import glob_translate
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
+from currentcast.formats.sources import ZARR_ROOTS
 
 _DIGITS = re.compile(r"\d\d+(?:[-_.T:]\d+)*")
 # Endings that tell what a file holds, unlike .csv or .nc.
@@ -34,10 +35,19 @@ def expand(arguments: Sequence[str | os.PathLike[str]]) -> dict[str, str]:
             if not filesystem.isdir(match):
                 found.setdefault(spell(match), "")
                 continue
-            for file in filesystem.find(match):
-                if "/." not in file[len(match) :]:
+            for file in _outside_zarr(filesystem.find(match)):
+                if "/." not in file[len(match) :] or file.endswith(ZARR_ROOTS):
                     found[spell(file)] = spell(match).rstrip("/")
     return found
+
+
+def _outside_zarr(files: list[str]) -> list[str]:
+    """Files without the insides of Zarr stores, for each of which its root file stands."""
+    roots: dict[str, str] = {}
+    for file in sorted((one for one in files if os.path.basename(one) in ZARR_ROOTS), key=len):
+        if not file.startswith(tuple(roots)):
+            roots[f"{os.path.dirname(file)}/"] = file
+    return [*(file for file in files if not file.startswith(tuple(roots))), *roots.values()]
 
 
 def families(files: Sequence[str]) -> list[list[str]]:

@@ -7,19 +7,24 @@ from datetime import datetime
 
 from currentcast.core.errors import InputError
 from currentcast.formats.fields import WHOLE
+from currentcast.formats.grids import is_seasonde_grid
 from currentcast.formats.inspection import Summary, describe
 from currentcast.formats.netcdf import roms
-from currentcast.formats.netcdf.dataset import named, open_netcdf
+from currentcast.formats.netcdf.dataset import open_netcdf
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.reading import read_grid
-from currentcast.formats.recognition import recognised
+from currentcast.formats.recognition import Vectors, WaveFile, recognised
 from currentcast.formats.sources import opened
-from currentcast.formats.tables.delimited import parse_table
-from currentcast.radar.radials import Radials
+from currentcast.formats.tables.delimited import describe_table
 
 # Stand-ins for what only the user knows: enough to tell the role of a file that needs them.
 _GUESSES = ReadOptions(
-    time_origin=datetime(2000, 1, 1), day_first=True, time_zone="UTC", position=(0, 0)
+    time_origin=datetime(2000, 1, 1),
+    day_first=True,
+    time_zone="UTC",
+    position=(0, 0),
+    level=1,
+    components="earth",
 )
 
 
@@ -40,7 +45,8 @@ def find_role(path: str) -> Finding:
     except InputError as error:
         return _with_guesses(path, str(error)) or Finding(path, _companion(path), note=str(error))
     with opened(path) as source:
-        role = "buoys with wind" if source.format == "ndbc" else facts["kind"]
+        weather = source.format == "ndbc" and facts["kind"] != "totals"
+    role = "buoys with wind" if weather else facts["kind"]
     if role == "waves":
         role = "buoys" if facts["points"] == 1 else "wave model"
         role += " with wind" if facts["max_speed"] else ""
@@ -52,9 +58,9 @@ def _with_guesses(path: str, cause: str) -> Finding | None:
     for unit in (None, "mm/s"):
         options = _GUESSES.model_copy(update={"speed_unit": unit})
         with suppress(InputError), recognised(path, options) as content:
-            if isinstance(content, str):
+            if isinstance(content, WaveFile):
                 return Finding(path, "buoys", note=cause)
-            for one in () if isinstance(content, Radials) else content:
+            for one in content.fields if isinstance(content, Vectors) else ():
                 one.read(slice(0, 1), one.everywhere)
                 return Finding(path, one.kind, note=cause if one.part == WHOLE else "")
     return None
@@ -67,19 +73,25 @@ def _companion(path: str) -> str:
             if re.match(rb'(?s)\W*\{.*"(Feature|(Multi)?Polygon)', source.head):
                 return "land"
             if source.format == "netcdf":
-                with open_netcdf(source) as dataset:
-                    if "lat_rho" not in dataset.variables and roms.components(dataset):
+                with open_netcdf(source) as file:
+                    if (
+                        roms.is_roms(file)
+                        and roms.current_pairs(file)
+                        and not file.named("lat_rho")
+                    ):
                         return "model"
-                    if named(dataset, ".*time.*"):
+                    if file.named(".*time.*"):
                         return "unusable"
-                    if "lat_rho" in dataset.variables:
+                    if file.named("lat_rho"):
                         return "model grid"
+            elif is_seasonde_grid(source.head):
+                return "grid"
             # HFR_Progs' masks look like its grids, but for their first line.
             elif source.format != "table" or b"mask" in source.head[:40]:
                 return "unusable"
             elif re.search(rb"(?i)lat.*lon|lon.*lat", source.head):
-                columns = set(parse_table(source, _GUESSES))
-                if not columns <= {"lat", "lon", "station", "depth", "flag"}:
+                columns = describe_table(source, _GUESSES).variables.keys()
+                if not columns <= {"lat", "lon", "station", "depth", "z", "height", "flag"}:
                     return "unusable"
                 return "stations" if "station" in columns else "grid"
         read_grid(path)

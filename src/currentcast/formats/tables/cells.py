@@ -4,31 +4,61 @@ import csv
 import io
 import re
 import warnings
+from typing import NamedTuple
 
 import pandas as pd
+import webencodings
 
 from currentcast.core.errors import InputError
 from currentcast.formats.options import ReadOptions
-from currentcast.formats.tables.columns import Heading, interpret
+from currentcast.formats.sources import Source
+from currentcast.formats.tables.columns import MEASURED, Heading, interpret
 
-TEXT_COLUMNS = ("time", "date", "reference_time", "station")
+TEXT_COLUMNS = ("time", "date", "reference_time", "zone", "station")
 _HEADER_WITHIN_LINES = 200
 # A spreadsheet's last rows.
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|min|max)\b")
+_TIMES = {"time", "date", "year"}
+_RARE_SHARE = 0.02  # of a column's cells, which may be as short as a whole last one
+_LEAST_INTEGERS = 5  # to tell from their lengths that the last one is cut
+
+
+class Cells(NamedTuple):
+    """A table's known columns, indexed by line number, and what else its text holds."""
+
+    table: pd.DataFrame
+    headings: dict[str, Heading]
+    header: str
+    preamble: list[str]  # the lines above the header
+    unknown: list[str]  # the headings of the other columns
+
+
+def decode(source: Source, limit: int) -> str:
+    """The text of a file, in UTF-8 or as its byte-order mark says, with plain line ends."""
+    text, _ = webencodings.decode(source.read(limit), "utf-8")
+    if "\0" in text:
+        raise InputError("neither text nor a known format (LLUV, WERA, NetCDF, GRIB)")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def _header(lines: list[str], options: ReadOptions) -> tuple[int, str, list[Heading]]:
     """The line and separator that give the most known headings, so that a title is passed over."""
     best: tuple[int, int, str, list[Heading]] = (1, 0, "", [])
-    own = dict(zip(options.variables or (), "uv", strict=False))
     for number, line in enumerate(lines):
         if best[3] and re.match(r"\W*\d", line):
-            break
+            if _TIMES & {heading.name for heading in best[3]}:
+                break
+            continue  # a table of locations may stand above the table of values
         for separator in (mark for mark in ",;\t| " if mark in line and len(line) < 10_000):
             headings = [interpret(cell) for cell in _split(line, separator)]
-            headings = [one._replace(name=own.get(one.text, one.name)) for one in headings]
+            for name in options.variables or ():
+                headings = [
+                    one._replace(name=name) if name in (one.text, one.stem) else one
+                    for one in headings
+                ]
             known = len({heading.name for heading in headings} - {None})
             prose = separator == " " and known * 2 <= len(headings) and known < 4
+            prose |= separator == " " and number == best[1] and bool(best[3])  # as in "a, b, c"
             if known >= max(best[0] + (number == best[1]), 2) and not prose:
                 best = (known, number, separator, headings)
     if not best[3]:
@@ -44,11 +74,14 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def split_cells(text: str, options: ReadOptions) -> tuple[pd.DataFrame, dict[str, Heading]]:
-    """The known columns, indexed by line number, without blank rows, notes or repeated headers."""
+def split_cells(text: str, options: ReadOptions, *, whole: bool) -> Cells:
+    """Cut a table up, without blank rows, notes or repeated headers.
+
+    Unless it is known to be `whole`, as a packed file is, its end is checked for a cut.
+    """
     lines = text[: 2**20].split("\n")[: _HEADER_WITHIN_LINES + 1]
     row, separator, headings = _header(lines[:_HEADER_WITHIN_LINES], options)
-    header = lines[row].strip()
+    header, preamble = lines[row].strip(), lines[:row]
     below = _split(lines[row + 1], separator) if row + 1 < len(lines) else []
     if _are_units(below, headings):
         row += 1
@@ -62,11 +95,14 @@ def split_cells(text: str, options: ReadOptions) -> tuple[pd.DataFrame, dict[str
     last = _split(body[body.rfind("\n") + 1 :][:10_000], separator)
     if last and re.search(r"\d", last[0][:2]) and any(one.name for one in headings[len(last) :]):
         raise InputError("the last row is cut short")
+    if last and not whole and headings[: len(last)][-1].name not in (None, "station", "zone"):
+        rows = [_split(line[:10_000], separator) for line in body[-100_000:].split("\n")[-1000:]]
+        check_last_cell([row[-1] for row in rows if len(row) == len(last)])
     if separator == " " and any(heading.name == "time" for heading in headings):
         joint = r"(\d+[-/.]\d+[-/.]\d+) (\d+:\d\S*)"
         dated = any(heading.name == "date" for heading in headings)
         body = body if dated else re.sub(joint, r'"\1 \2"', body)
-    known = _by_name(headings)
+    known = _by_name(headings, options)
     cells = _read(body, separator, len(headings), known)
     cells.index += row + 2
     if cells[len(headings)].notna().any():
@@ -79,8 +115,28 @@ def split_cells(text: str, options: ReadOptions) -> tuple[pd.DataFrame, dict[str
     cells = cells[present.any(axis=1) & ~notes][list(known.values())].set_axis(list(known), axis=1)
     if cells.empty:
         raise InputError("a table with no rows")
-    cells.attrs["header"] = header[:200]
-    return cells, {name: headings[index] for name, index in known.items()}
+    unknown = [one.text for n, one in enumerate(headings) if one.text and n not in known.values()]
+    named = {name: headings[index]._replace(name=name) for name, index in known.items()}
+    return Cells(cells, named, header[:200], preamble, unknown)
+
+
+def check_last_cell(column: list[str]) -> None:
+    """Refuse a file with no final line end whose last cell is shorter than those above it."""
+    *above, last = (cell.strip(' "+-') for cell in column)
+    above = [cell for cell in above if re.match(r"\.?\d", cell)]
+    decimal = [re.fullmatch(r"\d*([.,]\d*(?:[eE].*)?)?", cell) for cell in (*above, last)]
+    if all(decimal) and any(found and found[1] for found in decimal):
+        *lengths, length = (len((found and found[1]) or "") for found in decimal)
+        enough = len(above) > 1 or length + 1 < max(lengths, default=0)
+    else:
+        lengths, length = [len(cell) for cell in above], len(last)
+        enough = len(above) >= (_LEAST_INTEGERS if all(decimal) else 1)
+    shorter = sum(one <= length for one in lengths) <= _RARE_SHARE * len(lengths)
+    if re.match(r"\.?\d", last) and (last[-1] in ".,eE:" or (enough and shorter)):
+        raise InputError(
+            f"the last row is cut short: it ends in '{column[-1].strip()}' and no line end; "
+            "if it is whole, add one"
+        )
 
 
 def _are_units(cells: list[str], headings: list[Heading]) -> bool:
@@ -94,19 +150,27 @@ def _are_units(cells: list[str], headings: list[Heading]) -> bool:
     )
 
 
-def _by_name(headings: list[Heading]) -> dict[str, int]:
+def _by_name(headings: list[Heading], options: ReadOptions) -> dict[str, int]:
     """Each name's column. Of one quantity in two units or zones, the first or the one in UTC."""
     known: dict[str, int] = {}
     for index, heading in enumerate(headings):
         if not heading.name:
             continue
         first = headings[known.setdefault(heading.name, index)]
-        if first is heading or heading.name in ("flag", "station"):
+        measured = heading.name in MEASURED
+        if first is heading or not (measured or heading.name in ("lat", "lon", *_TIMES)):
             continue
-        if first.unit == heading.unit:
-            raise InputError(f"both '{first.text}' and '{heading.text}' could be {heading.name}")
+        # CO-OPS heads both the degrees and the compass point "Direction".
+        repeated = heading.name == "direction" and first.text == heading.text
+        if first.unit == heading.unit and not repeated and not (measured and options.variables):
+            raise InputError(
+                f"both '{first.text}' and '{heading.text}' could be {heading.name}"
+                + "; set variables = ['east', 'north'] to the pair to read" * measured
+            )
         if re.fullmatch("(?i)utc|gmt|z", heading.unit):
             known[heading.name] = index
+    if "gust" in known and not known.keys() & {"wind_speed", "u10"}:  # then its speed is the wind's
+        known = {f"wind_{n}" if n in ("speed", "direction") else n: at for n, at in known.items()}
     return known
 
 

@@ -1,9 +1,6 @@
 """The times of a table, as people and spreadsheets write them."""
 
-import re
 import warnings
-from datetime import timedelta, timezone
-from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -11,7 +8,8 @@ from numpy.typing import NDArray
 
 from currentcast.core.errors import InputError
 from currentcast.formats.options import ReadOptions
-from currentcast.formats.times import decode_times
+from currentcast.formats.times import decode_times, stated_zone
+from currentcast.formats.units import factor
 
 _NUMERIC_DATE = r"^(\d{1,2})([./-])\s?(\d{1,2})[./-]\s?(\d{4}|\d{2})\b\.?,?(.*)$"
 _OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d:?(?:\d\d)?)$|T\d+(?:Z|[+-]\d+)$"
@@ -19,8 +17,8 @@ _OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d:?(?:\d\d)?)$|T\d+(?:Z|[+-]\d+)$"
 
 def parse_times(
     cells: pd.Series, unit: str, options: ReadOptions, places: pd.DataFrame
-) -> NDArray[np.datetime64]:
-    """Naive UTC for each cell, NaT where it holds no time.
+) -> tuple[NDArray[np.datetime64], str]:
+    """Naive UTC for each cell, NaT where it holds no time; and the zone that they were read in.
 
     `unit` is what the heading adds: a zone or 'hours since ...'. `places` tells rows of one time
     apart, so that the second pass through the hour in which clocks go back is recognised.
@@ -30,7 +28,7 @@ def parse_times(
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     compact = text.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}")
     if numbers.notna().mean() > 0.5 and ("since" in unit or not compact[numbers.notna()].all()):
-        return _from_numbers(numbers.to_numpy(float), unit, options)[codes]
+        return _from_numbers(numbers.to_numpy(float), unit, options)[codes], "UTC"
     text = text.mask(compact, text.str[:8] + "T" + text.str[8:].str.ljust(6, "0"))
     stamps = _stamps(text, "ISO8601")
     if stamps.isna().any():
@@ -42,13 +40,15 @@ def parse_times(
     stamps[(text.str.len() < 8) | ~stamps.dt.year.between(1900, 2200)] = pd.NaT
     times = pd.DatetimeIndex(stamps).as_unit("ns").round("s")[codes]
     naive = ~text.str.contains(_OFFSET, case=False).to_numpy(bool)[codes]
-    if not naive.any() or (zone := _zone(unit, options)) is None:
-        return times.to_numpy()
+    if not (naive & times.notna()).any():
+        return times.to_numpy(), "each with its own offset"
+    if (zone := stated_zone(unit, options)) is None:
+        return times.to_numpy(), "UTC" if unit else "UTC, assumed"
     first_pass = ~places.assign(time=times).duplicated().to_numpy()
     if times[0] > times[-1]:
         first_pass = ~first_pass
     local = times.tz_localize(zone, ambiguous=first_pass, nonexistent="NaT").tz_convert(None)
-    return np.where(naive, local.to_numpy(), times.to_numpy())
+    return np.where(naive, local.to_numpy(), times.to_numpy()), str(zone)
 
 
 def _stamps(text: pd.Series, layout: str) -> pd.Series:
@@ -98,7 +98,7 @@ def _day_comes_first(first: pd.Series, second: pd.Series, marks: pd.Series, exam
 
 def _from_numbers(numbers: NDArray, unit: str, options: ReadOptions) -> NDArray[np.datetime64]:
     middle = np.nanmedian(numbers)
-    if "since" not in unit and options.time_origin is None:
+    if "since" not in unit and (options.time_origin is None or not factor(unit, "s")):
         if 6e8 < middle < 4e9:
             unit = "seconds since 1970-01-01"
         elif 6e11 < middle < 4e12:
@@ -109,17 +109,3 @@ def _from_numbers(numbers: NDArray, unit: str, options: ReadOptions) -> NDArray[
             "as in 'time (days)', and set time_origin (1899-12-30 for a spreadsheet)"
         )
     return decode_times(numbers, unit, None, options)
-
-
-def _zone(stated: str, options: ReadOptions) -> str | timezone | None:
-    if offset := re.search(r"(?:UTC|GMT|^)\s*([+-])\s*([01]?\d):?([0-5]\d)?$", stated, re.I):
-        shift = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(-shift if offset[1] == "-" else shift)
-    if re.search(r"\b(UTC|GMT|UT|Z)\b", stated, re.I):
-        return None
-    if options.time_zone or not stated or re.search(r"yy|hh|iso", stated, re.I):
-        return options.time_zone
-    if "/" in stated and stated in available_timezones():
-        return stated
-    # "CET" or "EST" is written both for the winter time and for the clock that follows summer.
-    raise InputError(f"times are in '{stated}'; set time_zone, e.g. 'Europe/Zagreb' or 'Etc/GMT-1'")

@@ -1,95 +1,107 @@
-"""Delimited text as people save it, turned into standard columns in SI units and UTC."""
+"""Describe delimited text as people save it: numbers as numbers, and times in UTC."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import webencodings
 from numpy.typing import NDArray
 
 from currentcast.core.errors import InputError
+from currentcast.formats.description import ROW, Description, Variable
 from currentcast.formats.options import ReadOptions
 from currentcast.formats.provider_flags import from_words
 from currentcast.formats.sources import Location, Source, opened
-from currentcast.formats.tables.cells import TEXT_COLUMNS, refuse, split_cells
-from currentcast.formats.tables.columns import Heading
+from currentcast.formats.tables.cells import TEXT_COLUMNS, Cells, decode, refuse, split_cells
+from currentcast.formats.tables.columns import MEASURED, Heading
 from currentcast.formats.tables.dates import parse_times
-from currentcast.formats.units import factor, speed_factor, to_speed
+from currentcast.formats.tables.preamble import parse_preamble
 from currentcast.radar.geometry import wrapped
 
 MAX_BYTES = 2**30
 
 _STRAY_SHARE = 0.05  # of rows, which may lack a time or a position: a buoy loses its fix at times
 _CLOCK = ("year", "month", "day", "hour", "minute")
-_SPEEDS = dict.fromkeys(("u", "v", "speed"), "current") | dict.fromkeys(
-    ("u10", "v10", "wind_speed"), "wind"
-)
+_LEVELS = ("depth", "z", "height", "bin")
+_LOST_FIXES = (99.999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 99999)
 _BLANKS = r"(?i)[-—–.?]*|mm|n/?a|n\.a\.|#n/a|nan|nd|null|none|missing|\\n|-?inf|#\w+(/0)?!"
 _DEGREES = (
     r"(?i)^([NSEW]?)([+-]?)([\d.]+)[°o\ufffd]?(?:([\d.]+)['′](?:([\d.]+)(?:\"|′′|'')?)?)?([NSEW]?)$"
 )
 
 
-def read_table(
-    path: Location, required: Sequence[str], options: ReadOptions | None = None
-) -> pd.DataFrame:
-    """Read the columns that `formats.columns` knows, of which `required` must be there.
-
-    `time` is naive UTC, speeds are m/s, `hs` is metres, `station` is text, `lon` is -180 to 180.
-    """
+def read_table(path: Location, required: Sequence[str]) -> pd.DataFrame:
+    """Read some of the columns that `tables.columns` knows, all of which must be there."""
     with opened(path) as source:
-        table = parse_table(source, options or ReadOptions())
-        require(table, required)
-        return table
+        return columns_of(source, required)
 
 
-def require(table: pd.DataFrame, names: Sequence[str]) -> None:
-    """Refuse a table that lacks any of these columns."""
-    if missing := [name for name in names if name not in table]:
-        raise InputError(f"no column for {', '.join(missing)}; found {table.attrs['header']}")
+def columns_of(source: Source, required: Sequence[str]) -> pd.DataFrame:
+    """As `read_table`, from an open file. Rows that lack a value are left out."""
+    file = describe_table(source, ReadOptions(), only=required)
+    if missing := [name for name in required if name not in file.variables]:
+        raise InputError(f"no column for {', '.join(missing)}; found {file.attrs['header']}")
+    return pd.DataFrame({name: file.variables[name].read() for name in required}).dropna()
 
 
-def decode(source: Source) -> str:
-    """The text of a file, with plain line ends."""
-    text, _ = webencodings.decode(source.read(MAX_BYTES), "utf-8")  # or as its byte-order mark says
-    if "\0" in text:
-        raise InputError("neither text nor a known format (LLUV, WERA, NetCDF, GRIB)")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-
-
-def parse_table(
-    source: Source | str, options: ReadOptions, only: Sequence[str] | None = None
-) -> pd.DataFrame:
-    """As `read_table`, from an open file or its text. attrs["headings"] has each one's text."""
-    text = source if isinstance(source, str) else decode(source)
-    cells, headings = split_cells(text, options)
-    if only:
-        cells = cells.filter(only)
-        headings = {name: headings[name] for name in cells}
-    table = pd.DataFrame(index=cells.index)
+def describe_table(
+    source: Source, options: ReadOptions, only: Sequence[str] | None = None
+) -> Description:
+    """The known columns under their standard names, each with its heading and unit."""
+    cells = split_cells(decode(source, MAX_BYTES), options, whole=source.packed)
+    headings = {name: one for name, one in cells.headings.items() if not only or name in only}
+    preamble = parse_preamble(cells.preamble)
+    table = pd.DataFrame(index=cells.table.index)
     for name, heading in headings.items():
         if name not in TEXT_COLUMNS:
-            table[name] = _in_si(_numbers(cells[name], heading), heading, options)
-    if "station" in cells:
-        table["station"] = cells["station"].fillna("").str.strip()
-    places = table.filter(["lat", "lon", "station", "depth"])
-    for name, (stamps, unit) in _time_cells(cells, table, headings).items():
-        table[name] = parse_times(stamps, unit, options, places)
+            table[name] = _numbers(cells.table[name], heading)
+    if "station" in headings:
+        table["station"] = cells.table["station"].fillna("").str.strip()
+    if preamble.positions and "lat" not in table and "lon" not in table:
+        several = "station" in table and "" not in preamble.positions
+        stations = table["station"] if several else pd.Series("", table.index)
+        for n, name in enumerate(("lat", "lon")):
+            table[name] = stations.map({key: place[n] for key, place in preamble.positions.items()})
+            headings[name] = Heading(name, "", f"{name} above the header")
+    for name in table.columns.intersection(["lat", "lon"]):
+        table[name] = _in_degrees(table[name].to_numpy(float), headings[name])
+    attrs: dict[str, dict[str, str]] = {
+        name: {"heading": one.text, "long_name": one.stem, "units": one.unit}
+        for name, one in headings.items()
+    }
+    places = table.filter(["lat", "lon", "station", *_LEVELS])
+    for name, (stamps, unit) in ({} if only else _time_cells(cells, table)).items():
+        if not unit or re.search("(?i)yy|hh|iso", unit):
+            unit = _zone_column(cells) or preamble.zone or unit
+        table[name], zone = parse_times(stamps, unit, options, places)
         refuse(table[name].isna() & stamps.notna(), stamps, "is no time")
-    table = table.drop(columns=list(_CLOCK), errors="ignore")
-    keys = table.filter(["time", "lat", "lon"])
-    measured = table.filter([*_SPEEDS, "hs"]).notna().any(axis=1)
-    for name in keys:
-        lacking = keys[name].isna() & measured
+        attrs[name] = {"heading": attrs.get(name, {}).get("heading", name), "time_zone": zone}
+    _check_placed(table)
+    for name in MEASURED & attrs.keys():
+        attrs[name]["coordinates"] = " ".join(_LEVELS)
+        if re.fullmatch("(?i)[uv]o|(ew|ns)ct|[ch]\\w{3}", headings[name].stem):
+            attrs[name]["long_name"] += " current"
+    variables = [
+        Variable.of(name, (ROW,), table[name].to_numpy(), **attrs[name])
+        for name in table.columns.difference([*_CLOCK, "gust"], sort=False)
+        if name != "station" or table["station"].ne("").any()
+    ]
+    return Description.of(
+        *variables,
+        attrs={"header": cells.header},
+        kind="model" if "reference_time" in table else "totals",
+        stations=True,
+        remarks=[f"the columns {', '.join(cells.unknown[:12])}"] * bool(cells.unknown),
+    )
+
+
+def _check_placed(table: pd.DataFrame) -> None:
+    """Refuse a table in which more than a few values lack a time or a position."""
+    measured = table.filter(list(MEASURED)).notna().any(axis=1)
+    for name in table.columns.intersection(["time", "lat", "lon"]):
+        lacking = table[name].isna() & measured
         if lacking.sum() > max(1, _STRAY_SHARE * len(table)):
             refuse(lacking, pd.Series(name, table.index), f"is missing, in {lacking.sum()} rows")
-    table = table[keys.notna().all(axis=1)].reset_index(drop=True)
-    if not len(table):
-        raise InputError("a table with no rows")
-    table.attrs["headings"] = {name: heading.text for name, heading in headings.items()}
-    table.attrs["header"] = cells.attrs["header"]
-    return table
 
 
 def _numbers(cells: pd.Series, heading: Heading) -> NDArray[np.float64]:
@@ -108,36 +120,42 @@ def _numbers(cells: pd.Series, heading: Heading) -> NDArray[np.float64]:
         size = degrees + minutes.fillna(0) / 60 + seconds.fillna(0) / 3600
         negative = (parts[0] + parts[1] + parts[5]).str.contains("[-SWsw]", na=False)
         values = values.fillna(size.mask(negative, -size))
-    if heading.name == "flag":
+    if str(heading.name).endswith("flag"):
         values = values.fillna(text.map(from_words))
-    wrong = (values.isna() & ~blank & (heading.name not in ("depth", *_CLOCK))).to_numpy()[codes]
+    lenient = heading.name in (*_LEVELS, *_CLOCK, "gust")
+    wrong = (values.isna() & ~blank & (not lenient)).to_numpy()[codes]
     refuse(pd.Series(wrong, cells.index), cells, f"in column '{heading.text}' is no number")
-    return values.to_numpy(float)[codes]
+    return np.where(np.isinf(values), np.nan, values.to_numpy(float))[codes]
 
 
-def _in_si(values: NDArray, heading: Heading, options: ReadOptions) -> NDArray:
-    name, unit = heading.name or "", heading.unit
-    if name in _SPEEDS:
-        return to_speed(values, speed_factor(unit, options.speed_unit), _SPEEDS[name])
-    if name == "hs":
-        if not (scale := factor(unit or "m", "m")):
-            raise InputError(f"'{unit}' is not a unit of wave height")
-        return values * scale
-    if name in ("lat", "lon"):
-        if (np.abs(values) > (90 if name == "lat" else 360)).any():
-            worst = values[np.nanargmax(np.abs(values))]
-            raise InputError(f"{worst:g} in column '{heading.text}' is not in degrees of {name}")
-        if re.search(r"(?i)(deg\w*?|°|^)[ _]?(w|west|s|south)$", unit.replace("degrees", "deg")):
-            values = -np.abs(values)
-        return wrapped(values) if name == "lon" else values
-    return np.degrees(values) if unit.lower().startswith("rad") else values
+def _in_degrees(values: NDArray, heading: Heading) -> NDArray:
+    limit = 90 if heading.name == "lat" else 360
+    if (beyond := np.abs(values) > limit).any():
+        values = np.where(beyond & np.isin(np.abs(values), _LOST_FIXES), np.nan, values)
+    if (np.abs(values) > limit).any():
+        worst = values[np.nanargmax(np.abs(values))]
+        raise InputError(
+            f"{worst:g} in column '{heading.text}' is not in degrees of {heading.name}"
+        )
+    if re.search(
+        r"(?i)(deg\w*?|°|^)[ _]?(w|west|s|south)$", heading.unit.replace("degrees", "deg")
+    ):
+        values = -np.abs(values)
+    return wrapped(values) if heading.name == "lon" else values
 
 
-def _time_cells(
-    cells: pd.DataFrame, numbers: pd.DataFrame, headings: dict[str, Heading]
-) -> dict[str, tuple[pd.Series, str]]:
+def _zone_column(cells: Cells) -> str:
+    zones = cells.table["zone"].dropna().str.strip().unique() if "zone" in cells.table else []
+    return " and ".join(zones[:3])
+
+
+def _time_cells(cells: Cells, numbers: pd.DataFrame) -> dict[str, tuple[pd.Series, str]]:
     """The text and unit of each time column, joined where date and time of day stand apart."""
-    found = {name: (cells[name], headings[name].unit) for name in TEXT_COLUMNS[:3] if name in cells}
+    found = {
+        name: (cells.table[name], cells.headings[name].unit)
+        for name in ("time", "date", "reference_time")
+        if name in cells.table
+    }
     date, unit = found.pop("date", (None, ""))
 
     def padded(name: str) -> pd.Series:
@@ -151,7 +169,9 @@ def _time_cells(
         clock, unit = found["time"][0], found["time"][1] or unit
         clock = clock.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
         clock = clock.str.replace(r"^(\d\d?)(\d\d)$", r"\1:\2", regex=True)
-        date = clock.where(clock.str.match(r"\d+[-/.]\d+[-/.]\d{2,}[ T]"), date + " " + clock)
+        dated = clock.str.match(r"\d+[-/.]\d+[-/.]\d{2,}[ T]|\d{9}")
+        date = clock.where(dated, date + " " + clock)
     elif "hour" in numbers:
-        date, unit = date + " " + padded("hour") + ":" + padded("minute"), headings["hour"].unit
+        date = date + " " + padded("hour") + ":" + padded("minute")
+        unit = cells.headings["hour"].unit
     return found | {"time": (date, unit)}

@@ -6,6 +6,7 @@ import numpy as np
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
+from currentcast.formats.resolve.positions import station_name
 from currentcast.formats.sources import Location
 from currentcast.formats.tables.delimited import read_table
 
@@ -20,14 +21,6 @@ def read_stations(path: Location) -> Stations:
         if name and stations.setdefault(station_name(name), tuple(place)) != tuple(place):
             raise InputError(f"{redact(path)}: station '{name}' has two positions")
     return stations
-
-
-def station_name(text: object) -> str:
-    """One spelling for each: NDBC writes ids in either case, a spreadsheet 42001.0 or 42,001."""
-    text = (text.decode() if isinstance(text, bytes) else str(text)).strip(" \0")
-    if re.fullmatch(r"\d\d?([,.\s]\d{3})+", text):
-        return re.sub(r"\D", "", text)
-    return re.sub(r"^urn:.*:|(?<=\d)\.0$", "", text).upper()
 
 
 def name_in(path: Location, stations: Stations) -> str:

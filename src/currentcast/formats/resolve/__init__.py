@@ -1,0 +1,1 @@
+"""The choices that reading a file takes, made once for every format from its description."""
