@@ -120,12 +120,12 @@ REGULAR = {
 }
 
 
-def grib(name, value, *, run=TIME, step=0, grid=REGULAR, edition=2):
+def grib(name, value, *, run=TIME, step=0, grid=REGULAR, edition=2, **product):
     """One GRIB message of 5 x 5 points; `name` is a short name such as 10u or 2t."""
     message = eccodes.codes_grib_new_from_samples(f"regular_ll_sfc_grib{edition}")
     run = pd.Timestamp(run)
     keys = {"dataDate": int(f"{run:%Y%m%d}"), "dataTime": run.hour * 100, "step": step}
-    for key, setting in (grid | keys | {"shortName": name, "bitsPerValue": 24}).items():
+    for key, setting in (grid | keys | {"shortName": name, "bitsPerValue": 24} | product).items():
         eccodes.codes_set(message, key, setting)
     eccodes.codes_set_values(message, np.broadcast_to(value, (5, 5)).astype(float).ravel())
     content = eccodes.codes_get_message(message)

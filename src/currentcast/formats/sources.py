@@ -177,7 +177,10 @@ def _archive(source: Source, stack: ExitStack) -> Source:
         rb"Content_Types|xl/|opendocument", source.head
     ):
         raise InputError("a workbook; save the sheet as CSV")
-    source.archive = stack.enter_context(zipfile.ZipFile(source.stream))
+    try:
+        source.archive = stack.enter_context(zipfile.ZipFile(source.stream))
+    except zipfile.BadZipFile:
+        raise InputError("a ZIP archive cut short; if a workbook, save the sheet as CSV") from None
     names = [name for name in source.archive.namelist() if not re.search(r"/$|(^|/)\._", name)]
     if not 0 < len(names) <= MAX_MEMBERS:
         raise InputError(f"a ZIP archive of {len(names)} files; unpack it")

@@ -31,7 +31,8 @@ def test_what_inspect_writes_reads_back_with_its_runs(tmp_path):
     path = write(tmp_path / "a", grib("10u", 3, step=6) + grib("10v", 4, step=6))
     before = json.loads(cli("inspect", path, "--json", "--to", tmp_path / "a.csv").output)
     assert list(pd.read_csv(tmp_path / "a.csv"))[:5] == ["time", "lat", "lon", "u10", "v10"]
-    assert json.loads(cli("inspect", tmp_path / "a.csv", "--json").output) == before
+    after = json.loads(cli("inspect", tmp_path / "a.csv", "--json").output)
+    assert after | {"grounds": None} == before | {"grounds": None}
     assert (before["max_speed"], before["reference_times"]) == (5, ["2024-03-01T00:00:00Z"])
 
 

@@ -30,6 +30,8 @@ SAME = {
     "spaces": CLEAN.replace(",", "   "),
     "byte-order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
+    "no final line end": CLEAN.rstrip(),
+    "spaces after the commas of the header": CLEAN.replace("lat,lon,u,v", " lat, lon, u, v "),
     "gzip": gzip.compress(CLEAN.encode()),
     "title": "Mooring A, time series of u and v\n\n" + CLEAN,
     "comments, blank rows and a total": CLEAN + "# end\n,,,,\nTotal,,,0.3,-0.4\n",
@@ -105,7 +107,7 @@ def test_the_hour_that_repeats_when_clocks_go_back(tmp_path):
         (valued("u,v", "0.3,0", "0,about 1"), "line 3: 'about 1' in column 'v' is no number"),
         (valued("u,v", "0.3,", "0,"), "column 'v' holds no values"),
         (valued("u,v", "0,3,0,1", "0,4,0,2"), "more cells than the header"),
-        (valued("wind_speed", "3", "4"), "no column for wind_direction"),
+        (valued("wind_speed", "3", "4"), "no pair of components.*among time,lat,lon,wind_speed"),
         (timed("time", "2024-02-30 10:00", "2024-03-13 11:00"), "line 2: .* is no time"),
         (CLEAN.replace("45.25", "5012345"), "not in degrees"),
         (b"PK\x03\x04 a workbook", "save the sheet as CSV"),
@@ -114,6 +116,22 @@ def test_the_hour_that_repeats_when_clocks_go_back(tmp_path):
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"a.csv: .*{cause}"):
         read(write(tmp_path / "a.csv", text))
+
+
+@pytest.mark.parametrize("extra", ["", ",14.5"])
+def test_a_table_cut_anywhere_in_its_last_row_gives_no_wrong_value(tmp_path, extra):
+    lines = [f"2024-03-13 1{n}:00,45.25,-13.5,0.31{n},-0.24{n}{extra}" for n in range(1, 4)]
+    text = "\n".join(["time,lat,lon,u,v" + ",temperature" * bool(extra), *lines])
+    np.testing.assert_allclose(read(write(tmp_path / "a.csv", text))["v"][-1], -0.243)
+    refused = 0
+    for cut in range(1, len(lines[-1])):
+        try:
+            found = read(write(tmp_path / "a.csv", text[:-cut]))["v"][:, 0].dropna("time")
+        except InputError as error:
+            refused += "cut short" in str(error)
+        else:
+            np.testing.assert_allclose(found, [-0.241, -0.242, -0.243][: len(found)], 1e-6)
+    assert refused > 30
 
 
 @pytest.mark.parametrize("blank", ["", "NaN", "n/a", "-999", "-9.999", "9999.99", "1e36"])

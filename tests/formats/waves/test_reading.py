@@ -142,8 +142,8 @@ def test_in_situ_netcdf_with_levels_flags_and_fixes(tmp_path):
             "state their unit",
         ),
         ("time,lat,lon,hs\n2024-01-01T00:00,1,2,99\n", "holds no wave height"),
-        ("time,lat,lon,u,v\n2024-01-01T00:00,1,2,0,0\n", "no column for hs"),
-        ("#YY MM DD hh mm WDIR\n2024 01 01 00 00 90\n", "no WVHT"),
+        ("time,lat,lon,u,v\n2024-01-01T00:00,1,2,0,0\n", "no wave height among time,lat,lon,u,v"),
+        ("#YY MM DD hh mm WDIR\n2024 01 01 00 00 90\n", "no wave height among #YY"),
     ],
 )
 def test_bad_files_are_named_with_their_cause(tmp_path, text, cause):

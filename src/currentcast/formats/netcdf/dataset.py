@@ -135,7 +135,9 @@ def _valid_range(stored: xr.Variable, default_fills: bool) -> tuple[float, float
     limits = np.iinfo(packed_type)
     reach = max(abs(end * scale + offset) for end in (limits.min, limits.max))
     given = [np.asarray(attrs[key]) for key in attrs if key.startswith("valid_")]
-    whole = all(one.dtype.kind in "iu" for one in given) and np.ptp(bounds) > _LEAST_PACKED_STEPS
+    integers = all(one.dtype.kind in "iu" for one in given) and np.isfinite(bounds).all()
+    alike = integers or all(one.dtype == packed_type for one in given)
+    whole = alike and np.ptp(bounds) > _LEAST_PACKED_STEPS
     if not whole and np.abs(bounds[np.isfinite(bounds)]).max(initial=0) <= reach:
         bounds = np.sort((bounds - offset) / scale)
     declared = encoding.keys() & {"_FillValue", "missing_value", "_Unsigned"}

@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay, KDTree, QhullError
 from currentcast.radar.geometry import cartesian_km, spacing_km, wrapped
 
 _EDGE = 1e-3  # of a cell: rounded positions may put a point on the edge just outside
-_NEAREST_STATIONS = 4
+_NEAREST_STATIONS, _DENSE_STATIONS = 4, 25
 
 
 class Stencil(NamedTuple):
@@ -71,12 +71,14 @@ def at_stations(
     own_lat: NDArray, own_lon: NDArray, lat: NDArray, lon: NDArray, reach_km: float
 ) -> Stencil:
     """The nearest stations in order, each with weight 1. A dense set reaches only its spacing."""
-    if len(own_lat) > 25:
+    known = np.flatnonzero(np.isfinite(own_lat + own_lon))
+    own_lat, own_lon = own_lat[known], own_lon[known]
+    if len(known) > _DENSE_STATIONS:
         reach_km = min(reach_km, 1.5 * spacing_km(own_lat, own_lon))
     tree = KDTree(cartesian_km(own_lat, own_lon))
     ranks = range(1, _NEAREST_STATIONS + 1)
     distance, index = tree.query(cartesian_km(lat, lon), k=ranks, distance_upper_bound=reach_km)
-    return Stencil(index % tree.n, np.isfinite(distance).astype(float))
+    return Stencil(known[index % tree.n], np.isfinite(distance).astype(float))
 
 
 def _regular(lat: NDArray, lon: NDArray) -> bool:

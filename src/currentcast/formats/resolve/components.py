@@ -124,7 +124,11 @@ def passed_over(file: Description) -> list[str]:
         f"{one.label} {reason}"
         for one in file
         if (reason := _other_quantity(one))
-        and (_rank(one, "current", 1) or _rank(one, "wind", 1) or "velocity" in one.words)
+        and (
+            _rank(one, "current", 1)
+            or _rank(one, "wind", 1)
+            or re.search("velocity|wind", one.words)
+        )
     ]
 
 
@@ -170,12 +174,12 @@ def _other_quantity(variable: Variable) -> str | None:
     """Why a variable is no whole velocity, if it says so."""
     about = f"{variable.words} {variable.text('cell_methods').replace('_', ' ')}"
     if found := _NO_VELOCITY.search(about):
-        return f"is a {found[0].strip()}"
+        return f"is no velocity ({found[0]})"
     if variable.text("GRIB_dataType") == "es":
-        return "is a spread"
+        return "is no velocity (spread)"
     about = variable.standard_name.replace("_", " ") or variable.words
-    if (found := _PART.search(about)) and not re.search(r"total|\+|includ|with", about):
-        return f"is one part of the current ({found[0]})"
+    if _PART.search(about) and not re.search(r"total|\+|includ|with", about):
+        return "is one part of the current"
     height = stated_height(variable) if "wind" in variable.words else None
     return f"is {height:g} m up" if height and height > HIGHEST_WIND_M else None
 

@@ -40,6 +40,10 @@ def find_turn(
         return None, "none: the grid's axes point east and north"
     if turn is None and len(across) == 2:
         turn, source = _grid_turn(file, positions, across), "the positions"
+    if turn is None and (mapping := grid_mapping(file, variable)):
+        if mapping.text("grid_mapping_name") == "latitude_longitude":
+            return None, "none: the grid's axes point east and north"
+        turn, source = _projection_turn(mapping, positions), f"the projection {mapping.label}"
     if not frame:
         if turn is None or re.search(RADAR_WORDS, file.about) or _largest(turn) < _ALIGNED_DEGREES:
             return None, "none: nothing says that the components follow a grid"
@@ -48,8 +52,6 @@ def find_turn(
             f"{variable.label} points; set components = 'grid' if along the grid, as in HRRR, NAM, "
             "WRF and NEMO, or 'earth' if east"
         )
-    if turn is None and (mapping := grid_mapping(file, variable)):
-        turn, source = _projection_turn(mapping, positions), f"the projection {mapping.label}"
     if turn is None and options.components == "earth":
         return None, "none: the grid's axes point east and north, by the setting components"
     if turn is None:

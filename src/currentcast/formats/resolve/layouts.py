@@ -84,9 +84,13 @@ class Axes:
         if causes:  # all at once, so that nobody mends one to no avail
             raise InputError("; and ".join(causes))
         self.grounds = Grounds(
+            variables=variable.label,
+            units=variable.units,
             level=self.surface.ground,
+            rotation="none",
             time=self.clock.ground,
             position=self.positions.ground,
+            flags="none",
             left_out=[*file.remarks, *self.surface.left_out],
         )
 

@@ -100,7 +100,7 @@ def _applies(
         return False
     if medium == "wind":
         stated = variable.lists(z) and not stated_height(variable)
-        return stated and not re.match(r"(?i)dep|alt", z.name)
+        return stated and not re.match(r"(?i)dep|alt", z.label)
     if re.search(_SEA_FLOOR, f"{z.name.replace('_', ' ')} {z.words}".lower()) or is_depth_mean(
         variable
     ):
@@ -109,8 +109,10 @@ def _applies(
         return False
     if re.fullmatch(r"(?i)bins?|s_rho", z.name):
         return True
-    own = variable.lists(z) or z.axis == "vertical" or z.size > 1
-    return own and bool(re.fullmatch(rf"(?i)(nominal_)?dep[th]\w*|z|altitude|{_SIGMA}", z.name))
+    if not (variable.lists(z) or z.axis == "vertical" or z.size > 1):
+        return False
+    named = re.fullmatch(rf"(?i)(nominal_)?dep[th]\w*|z|altitude|{_SIGMA}", z.name)
+    return bool(named or z.standard_name == "depth" or z.text("positive") == "down")
 
 
 def _profile(z: Variable, variable: Variable, dim: str | None, pointwise: bool) -> Variable:
@@ -129,7 +131,8 @@ def _nearest(
     file: Description, variable: Variable, dim: str | None, coordinates: list[Variable], medium: str
 ) -> Surface:
     count = variable.sizes[dim] if dim else 1
-    if medium == "current" and is_depth_mean(variable) and file.named(_SIGMA):
+    layered = any(re.fullmatch(_SIGMA, dim) for one in file for dim in one.dims)
+    if medium == "current" and layered and is_depth_mean(variable):
         raise InputError(f"holds only the depth mean ({variable.label}), not the surface current")
     for z in coordinates:
         if np.isnan(z.read()).all():
@@ -146,7 +149,8 @@ def _nearest(
                 f"cannot tell which {z.label} ({_listed(values)}) is nearest the surface"
             )
     if count == 1:
-        return Surface("the only one", dim, [0])
+        height = stated_height(variable) if medium == "wind" else None
+        return Surface(f"{height:g} m, by the name" if height else "the only one", dim, [0])
     held = f" ({_listed(coordinates[0].read())})" if coordinates else ""
     wanted = "10 m" if medium == "wind" else "the surface"
     raise InputError(f"cannot tell which of the {count} values of '{dim}'{held} is at {wanted}")
@@ -163,7 +167,9 @@ def _wind_level(z: Variable, dim: str | None) -> Surface | None:
     if not usable.any():
         raise InputError(f"no 10 m wind: the lowest '{z.label}' is {np.nanmin(height):g} m")
     distance = np.where(usable, np.abs(height - WIND_HEIGHT_M), np.nan)
-    ground = f"{z.label} = {values.flat[np.nanargmin(distance)]:g} {z.units}"
+    ground = f"{z.label}: {height.flat[np.nanargmin(distance)]:g} m"
+    if np.isfinite(distance).sum() > 1:
+        ground += f", or else the value nearest {WIND_HEIGHT_M:g} m"
     return _ordered(Variable.of(z.name, z.dims, distance), dim, ground)
 
 
@@ -211,7 +217,8 @@ def _depth_level(file: Description, z: Variable, dim: str | None, scale: float) 
         floors = file.named("h|(water|bottom|site)_depth", standard=r"sea_floor_depth\w*")
         depth = _below(floors, metres, dim, -1)
     elif dim and re.search(_FROM_SENSOR, about) and not named_depth:
-        sensors = file.named(_SENSOR_DEPTH, "depth", standard="depth")
+        sensors = file.named("depth", _SENSOR_DEPTH, standard="depth")
+        sensors = [one for one in sensors if not re.search(_SEA_FLOOR, one.words)]
         stated = f"{positive} {'up' * bool(re.search('above|height', about))} " + " ".join(
             str(value).lower()
             for name, value in file.attrs.items()
@@ -227,7 +234,7 @@ def _depth_level(file: Description, z: Variable, dim: str | None, scale: float) 
     elif np.nanmin(values) < 0 and above:
         # A depth below zero is in the air, but a model's z may follow the water above its datum.
         down = positive == "down" or (named_depth and positive != "up")
-        depth = metres if down else metres.map(lambda height: np.nanmax(height) - height)
+        depth = metres if down else metres.map(_under_datum)
     else:
         depth = metres.map(np.abs)
     if depth is None:
@@ -247,6 +254,11 @@ def _depth_level(file: Description, z: Variable, dim: str | None, scale: float) 
         (depths > DEEPEST_SURFACE_M).any()
     )
     return surface
+
+
+def _under_datum(height: NDArray) -> NDArray:
+    """Depths from heights; those above the datum all count as the surface, the highest first."""
+    return np.maximum(-height, 0) + 1e-6 * (np.nanmax(height) - height)
 
 
 def _below(found: list[Variable], offset: Variable, dim: str | None, sign: int) -> Variable | None:

@@ -57,7 +57,7 @@ def find_positions(
         return projected
     if lat or lon:
         raise InputError(f"a {'latitude but no longitude' if lat else 'longitude but no latitude'}")
-    return _stated(file) or _as_set(options)
+    return _plain(file, variable) or _stated(file) or _as_set(options)
 
 
 def grid_mapping(file: Description, variable: Variable) -> Variable | None:
@@ -145,17 +145,28 @@ def _projected(file: Description, variable: Variable, mapping: Variable) -> Posi
     return _checked(dims, np.asarray(lat), dims, np.asarray(lon), ground)
 
 
+def _plain(file: Description, variable: Variable) -> Positions | None:
+    """Degrees under the names x and y, as MIKE writes them, unless they may be a model's own."""
+    found = [one for one in file.named("y", "x") if one.numeric and one.within(variable.dims)]
+    if len(found) != 2 or any(one.units[:3].lower() not in ("", "deg") for one in found):
+        return None
+    y_dims, x_dims = ([dim for dim in one.dims if dim in variable.dims] for one in found)
+    y, x = found[0].read(y_dims), found[1].read(x_dims)
+    likely = found[0].units or x.size == 1 or "wave" in variable.words or variable.units == "m"
+    if not likely or _extent(y) > 90 or _extent(x) > 360 or not (x.any() or y.any()):
+        return None
+    return _checked(y_dims, y, x_dims, x, "y, x")
+
+
 def _stated(file: Description) -> Positions | None:
-    """One position, from the file's attributes or from the scalars x and y, as MIKE writes it."""
+    """The one position that the file's attributes give."""
     attrs = {name.lower(): value for name, value in file.attrs.items()}
-    plain = {one.name: one.read() for one in file.named("x|y") if one.size == 1 and not one.units}
-    for names, held in (
-        (("latitude", "latitude", "longitude", "longitude"), attrs),
-        ([f"geospatial_{axis}_{end}" for axis in ("lat", "lon") for end in ("min", "max")], attrs),
-        (("y", "y", "x", "x"), plain),
+    for names in (
+        ["latitude", "latitude", "longitude", "longitude"],
+        [f"geospatial_{axis}_{end}" for axis in ("lat", "lon") for end in ("min", "max")],
     ):
         try:
-            south, north, west, east = (float(np.ravel(held[name])[0]) for name in names)
+            south, north, west, east = (float(np.ravel(attrs[name])[0]) for name in names)
         except KeyError, ValueError:
             continue
         if (south, west) == (north, east) != (0, 0) and abs(south) <= 90 and abs(west) <= 360:
@@ -176,6 +187,11 @@ def _checked(lat_dims: Dims, lat: NDArray, lon_dims: Dims, lon: NDArray, ground:
         lat = np.where(np.abs(lat) <= 90, lat, np.nan)
     if _extent(lon) > 180:
         lon = wrapped(np.where(np.abs(lon) <= 720, lon, np.nan))
+    if tuple(lat_dims) == tuple(lon_dims) and (equator := lat == 0).any():
+        # 0, 0 is how a lost fix is written, except in a grid that runs through that point.
+        null, near = equator & (lon == 0), equator | (lon == 0) | (np.hypot(lat, lon) < 1.5)
+        if (near & ~null).sum() == 0 and not null.all():
+            lat, lon = np.where(null, np.nan, lat), np.where(null, np.nan, lon)
     if lat.size and (np.isnan(lat).all() or np.isnan(lon).all()):
         raise InputError(f"the positions ({ground}) hold no degrees")
     return Positions(Variable.of("lat", lat_dims, lat), Variable.of("lon", lon_dims, lon), ground)

@@ -138,11 +138,8 @@ def _examples(codes: Codes) -> NDArray[np.intp]:
 def _anchored(
     lat: NDArray, lon: NDArray, record: Codes, station: Codes, swing_km: float
 ) -> tuple[NDArray, NDArray]:
-    """Positions with each mooring's fixes moved to its anchor, and NaN for a lost fix."""
+    """Positions with each mooring's fixes moved to its anchor."""
     lat, lon = lat.copy(), lon.copy()
-    # 0, 0 is how a lost fix is written, except in a grid that runs through that point.
-    if (null := (lat == 0) & (lon == 0)).any() and not (~null & (np.hypot(lat, lon) < 1.5)).any():
-        lat[null] = lon[null] = np.nan
     groups = (
         pd.Series(station).groupby(station).indices.values() if station.any() else [slice(None)]
     )

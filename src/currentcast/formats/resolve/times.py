@@ -85,7 +85,7 @@ def find_clock(file: Description, variable: Variable, options: ReadOptions) -> C
         time = Variable.of("time_coverage_start", (), str(file.attrs["time_coverage_start"]))
     else:
         raise InputError("no variable or column gives the time")
-    zone = time.text("time_zone") or "UTC unless it states an offset"
+    zone = time.text("time_zone") or "read to UTC"
     ground = ", ".join(filter(None, (time.label, time.units, zone)))
     return Clock(_decoded(time, options), reference, ground)
 
@@ -116,7 +116,8 @@ def _decoded(variable: Variable, options: ReadOptions) -> Variable:
             text = np.strings.replace(values.astype(str), "_", "T").ravel()
             stamps = pd.to_datetime(text, utc=True, format="ISO8601").tz_localize(None)
         stated = re.sub("(?i)^none$", "", variable.text("time_zone"))
-        if stated and (zone := stated_zone(stated, options)):
+        offset = re.search(r"(?i):\d\d\S*\s*(z|utc|[+-]\d[\d:]*)$", variable.units)
+        if stated and not offset and (zone := stated_zone(stated, options)):
             stamps = stamps.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").tz_convert(None)
         return stamps.to_numpy("M8[ns]").reshape(values.shape)
 

@@ -48,6 +48,8 @@ def fields(
     if flag and kind != "totals":
         vectors = vectors.map(lambda values, verdict: np.where(verdict == FAIL, NAN, values), flag)
         grounds["left_out"].append("values that failed the provider's checks")
+    if any("valid_range" in one.attrs for one in found.held):
+        grounds["left_out"].append("any value outside the valid range")
     grounds["left_out"] += passed_over(file)
     stated = bool(first.units)
 

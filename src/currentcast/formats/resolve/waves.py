@@ -53,7 +53,8 @@ def resolve_waves(
     def read(variable: Variable, unit: str) -> NDArray[np.float32]:
         also = ["waveFlagPrimary"] if variable is height else []
         flag, flags = find_flag(file, [variable], *also)
-        grounds.setdefault("flags", flags)
+        if variable is height:
+            grounds["flags"] = flags
         values = _converted(variable, unit, options)
         if flag:
             values = values.map(

@@ -96,8 +96,11 @@ def split_cells(text: str, options: ReadOptions, *, whole: bool) -> Cells:
     if last and re.search(r"\d", last[0][:2]) and any(one.name for one in headings[len(last) :]):
         raise InputError("the last row is cut short")
     if last and not whole and headings[: len(last)][-1].name not in (None, "station", "zone"):
-        rows = [_split(line[:10_000], separator) for line in body[-100_000:].split("\n")[-1000:]]
-        check_last_cell([row[-1] for row in rows if len(row) == len(last)])
+        rows = [_split(line, separator) for line in body[-100_000:].split("\n")[-1000:]]
+        rows = [row for row in rows if len(row) >= len(last)]
+        if len(rows) > 1 and all(any(row[len(last) :]) for row in rows[:-1]):
+            raise InputError("the last row is cut short")
+        check_last_cell([row[len(last) - 1] for row in rows] or last[-1:])
     if separator == " " and any(heading.name == "time" for heading in headings):
         joint = r"(\d+[-/.]\d+[-/.]\d+) (\d+:\d\S*)"
         dated = any(heading.name == "date" for heading in headings)

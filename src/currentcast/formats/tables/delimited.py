@@ -13,7 +13,7 @@ from currentcast.formats.options import ReadOptions
 from currentcast.formats.provider_flags import from_words
 from currentcast.formats.sources import Location, Source, opened
 from currentcast.formats.tables.cells import TEXT_COLUMNS, Cells, decode, refuse, split_cells
-from currentcast.formats.tables.columns import MEASURED, Heading
+from currentcast.formats.tables.columns import MEASURED, Heading, interpret
 from currentcast.formats.tables.dates import parse_times
 from currentcast.formats.tables.preamble import parse_preamble
 from currentcast.radar.geometry import wrapped
@@ -55,6 +55,8 @@ def describe_table(
     for name, heading in headings.items():
         if name not in TEXT_COLUMNS:
             table[name] = _numbers(cells.table[name], heading)
+    if "bin" in table and (table["bin"] % 1).any():  # a water level, then
+        del table["bin"]
     if "station" in headings:
         table["station"] = cells.table["station"].fillna("").str.strip()
     if preamble.positions and "lat" not in table and "lon" not in table:
@@ -62,7 +64,7 @@ def describe_table(
         stations = table["station"] if several else pd.Series("", table.index)
         for n, name in enumerate(("lat", "lon")):
             table[name] = stations.map({key: place[n] for key, place in preamble.positions.items()})
-            headings[name] = Heading(name, "", f"{name} above the header")
+            headings[name] = Heading(name, "", f"the {name} above the header")
     for name in table.columns.intersection(["lat", "lon"]):
         table[name] = _in_degrees(table[name].to_numpy(float), headings[name])
     attrs: dict[str, dict[str, str]] = {
@@ -77,8 +79,9 @@ def describe_table(
         refuse(table[name].isna() & stamps.notna(), stamps, "is no time")
         attrs[name] = {"heading": attrs.get(name, {}).get("heading", name), "time_zone": zone}
     _check_placed(table)
-    for name in MEASURED & attrs.keys():
-        attrs[name]["coordinates"] = " ".join(_LEVELS)
+    for name in attrs.keys() & {*MEASURED, *(options.variables or ())}:
+        flag = f"{interpret(headings[name].text).name}_flag"
+        attrs[name] |= {"coordinates": " ".join(_LEVELS), "ancillary_variables": flag}
         if re.fullmatch("(?i)[uv]o|(ew|ns)ct|[ch]\\w{3}", headings[name].stem):
             attrs[name]["long_name"] += " current"
     variables = [
