@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -149,15 +149,17 @@ class Description:
 
     def named(self, *names: str, standard: str = "") -> list[Variable]:
         """The variables whose name fits a pattern, pattern by pattern, then by standard name."""
-        found = [
-            variable
-            for pattern in map(re.compile, (f"(?i){name}" for name in names))
-            for variable in self
-            if pattern.fullmatch(variable.name)
-        ]
+        variables = list(self)
+        found = _matches(names, tuple(self.variables))
         if standard:
-            found += [one for one in self if re.fullmatch(standard, one.standard_name)]
-        return list(dict.fromkeys(found))
+            found += _matches((standard,), tuple(one.standard_name for one in variables))
+        return [variables[index] for index in dict.fromkeys(found)]
+
+
+@lru_cache(maxsize=2048)  # the files of one source all have the same names
+def _matches(patterns: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...]:
+    fits = (re.compile(pattern, re.IGNORECASE).fullmatch for pattern in patterns)
+    return tuple(index for fit in fits for index, name in enumerate(names) if fit(name))
 
 
 def labels(variables: Sequence[Variable], most: int = 12) -> str:

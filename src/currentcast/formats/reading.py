@@ -119,15 +119,16 @@ def _dataset(fields: Iterable[Field], kind: str | None) -> xr.Dataset:
         raise InputError("holds several grids")
     references = np.concatenate([one.reference_time for one in read_fields])
     order = np.lexsort([references, stamps])[: np.count_nonzero(~np.isnat(stamps))]
-    vectors = np.concatenate(values, dtype=np.complex64)[order]
+    vectors = np.concatenate(values, dtype=np.complex64)
     present = np.isfinite(vectors)
-    cells = present.any(axis=0)
+    cells = present[order].any(axis=0)
     moving = any(
         not np.array_equal(one.lat + one.lon, first.lat + first.lon) for one in read_fields[1:]
     )
     if not moving and first.lat.size > 1:
         cells &= np.isfinite(first.lat + first.lon).ravel()
-    vectors, present = np.where(present, vectors, NAN)[:, cells], present[:, cells]
+    vectors, present = vectors.compress(cells, 1)[order], present.compress(cells, 1)[order]
+    vectors[~present] = NAN
 
     dims, standard = ("time", "cell"), _STANDARD_NAMES["wind" if kind == "wind" else "currents"]
     variables: dict = {
@@ -151,7 +152,7 @@ def _dataset(fields: Iterable[Field], kind: str | None) -> xr.Dataset:
         quality = {"provider_flag": np.array(NOT_EVALUATED)} | first.quality()
         for name, measure in quality.items():
             measure = np.broadcast_to(measure, (len(stamps), *first.lat.shape))
-            measure = measure.reshape(len(stamps), first.lat.size)[order][:, cells]
+            measure = measure.reshape(len(stamps), first.lat.size).compress(cells, axis=1)[order]
             if name == "provider_flag":
                 variables[name] = (
                     dims,

@@ -12,7 +12,7 @@ from currentcast.core.errors import InputError
 # Spellings that UDUNITS lacks or takes for something else (to it, "kt" is a kilotonne).
 _SPELLINGS = {
     r"kts?|kn|knots?": "knot",
-    r"mph": "mile/hour",
+    r"mp/?h": "mile/hour",
     r"kph|kmh|km/?hr?": "km/hour",
     r"(c|m|)m(ps|/?[ .]?s(ec)?-1|s)": r"\1m/s",
 }

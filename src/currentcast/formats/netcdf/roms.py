@@ -36,7 +36,7 @@ def current_pairs(file: Description) -> list[tuple[Variable, Variable]]:
 def at_rho_points(file: Description, options: ReadOptions) -> Description:
     """The same file with its currents on one grid, joined with its grid file if that is set."""
     file = replace(file, variables=dict(file.variables), kind="model", convention="ROMS")
-    if any(len(one.dims) == 1 or "station" in one.dims for one in file.named("lat_rho")):
+    if any(len(one.dims) < 2 or "station" in one.dims for one in file.named("lat_rho")):
         return replace(file, stations=True)  # a station file, whose u and v lie at rho points
     pairs = current_pairs(file)
     grid = _grid(file, options)

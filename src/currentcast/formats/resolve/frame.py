@@ -19,6 +19,7 @@ _Y_DIMENSION = r"(?i)y|y[\dcqhtv_].*|ny|r?lat.*|south_north|n?j|eta.*"
 _GRID_STANDARD = r"^grid_|(^|_)[xy]_"
 _GRID_NAMES = r"(?i)[vs]o(zocrtx|mecrty)|[uv]oce|[xy]_wind.*|wind[xy]"
 _GRID_WORDS = r"momentum|along [ijxy]|\b[xy][ -](component|direction|axis|vel)|grid.(relative|dir)"
+_SYSTEM, _INSTRUMENT_SYSTEMS = r"(?i).*coord\w*_sys\w*", r"(?i)beam|inst\w*|xyz|ship"
 _EARTH_WORDS = r"east|north|zonal|meridional|earth.relative|^(ew|ns)ct"
 
 
@@ -32,6 +33,9 @@ def find_turn(
     frame, because = _stated_frame(file, variable)
     if not frame and options.components:
         frame, because = options.components, "the setting components"
+    for name, system in () if frame else file.attrs.items():
+        if re.fullmatch(_SYSTEM, name) and re.fullmatch(_INSTRUMENT_SYSTEMS, str(system)):
+            raise InputError(f"its velocities are in {system} coordinates, not east and north")
     if frame == "earth":
         return None, f"none: east and north, by {because}"
     turn, source = _stated_turn(file, variable)

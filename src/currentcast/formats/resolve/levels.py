@@ -99,7 +99,7 @@ def _applies(
     if not z.within(variable.dims) or (z.size > 1 and not pointwise):
         return False
     if medium == "wind":
-        stated = variable.lists(z) and not stated_height(variable)
+        stated = variable.lists(z) and "10" not in variable.label
         return stated and not re.match(r"(?i)dep|alt", z.label)
     if re.search(_SEA_FLOOR, f"{z.name.replace('_', ' ')} {z.words}".lower()) or is_depth_mean(
         variable
@@ -109,8 +109,11 @@ def _applies(
         return False
     if re.fullmatch(r"(?i)bins?|s_rho", z.name):
         return True
-    if not (variable.lists(z) or z.axis == "vertical" or z.size > 1):
-        return False
+    listed = variable.lists(z)
+    if pointwise and not (listed or z.axis == "vertical" or z.size > 1):
+        return False  # a buoy's bare depth may be that of the water
+    if listed and re.fullmatch(r"(?i)z?lev(el)?", z.name):
+        return True
     named = re.fullmatch(rf"(?i)(nominal_)?dep[th]\w*|z|altitude|{_SIGMA}", z.name)
     return bool(named or z.standard_name == "depth" or z.text("positive") == "down")
 
@@ -229,7 +232,7 @@ def _depth_level(file: Description, z: Variable, dim: str | None, scale: float) 
         depth = _below(sensors, metres, dim, -1 if looking[0] == "up" else 1)
         if depth is None and (looking[0] == "down" or not above):  # it hangs from the surface
             depth = metres.map(np.abs)
-    elif positive == "up" and above and not named_depth and np.nanmin(values) > 0 and z.size > 1:
+    elif positive == "up" and above and not named_depth and np.nanmin(values) >= 0 and z.size > 1:
         return None  # heights above something that the file does not name
     elif np.nanmin(values) < 0 and above:
         # A depth below zero is in the air, but a model's z may follow the water above its datum.

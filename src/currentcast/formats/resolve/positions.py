@@ -34,6 +34,7 @@ class Positions:
     lat: Variable
     lon: Variable
     ground: str
+    from_setting: bool = False
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -178,7 +179,7 @@ def _as_set(options: ReadOptions) -> Positions | None:
     if not options.position:
         return None
     lat, lon = map(np.array, options.position)
-    return _checked((), lat, (), lon, "the setting position")
+    return replace(_checked((), lat, (), lon, "the setting position"), from_setting=True)
 
 
 def _checked(lat_dims: Dims, lat: NDArray, lon_dims: Dims, lon: NDArray, ground: str) -> Positions:

@@ -52,7 +52,11 @@ class Rows:
         located = not np.isnan(lat).all()
         if located:
             lat, lon = _anchored(lat, lon, record, station, SWING_KM[axes.medium])
-        elif station.any() and axes.medium != "waves":
+        if (
+            station.any()
+            and axes.medium != "waves"
+            and (axes.positions.from_setting or not located)
+        ):
             raise InputError(f"{station.max() + 1} stations, but no latitude and longitude")
         kept = ~np.isnat(time) & (np.isfinite(lat + lon) | (not located))
         if not kept.all():

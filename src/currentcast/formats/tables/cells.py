@@ -19,6 +19,7 @@ _HEADER_WITHIN_LINES = 200
 # A spreadsheet's last rows.
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|min|max)\b")
 _TIMES = {"time", "date", "year"}
+_VALUES_BONUS = 100  # a header of times and values beats one of locations, however long
 _RARE_SHARE = 0.02  # of a column's cells, which may be as short as a whole last one
 _LEAST_INTEGERS = 5  # to tell from their lengths that the last one is cut
 
@@ -56,9 +57,11 @@ def _header(lines: list[str], options: ReadOptions) -> tuple[int, str, list[Head
                     one._replace(name=name) if name in (one.text, one.stem) else one
                     for one in headings
                 ]
-            known = len({heading.name for heading in headings} - {None})
+            names = {heading.name for heading in headings} - {None}
+            known = len(names)
             prose = separator == " " and known * 2 <= len(headings) and known < 4
             prose |= separator == " " and number == best[1] and bool(best[3])  # as in "a, b, c"
+            known += _VALUES_BONUS * bool(names & _TIMES and names & MEASURED)
             if known >= max(best[0] + (number == best[1]), 2) and not prose:
                 best = (known, number, separator, headings)
     if not best[3]:

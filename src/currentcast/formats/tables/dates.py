@@ -1,5 +1,6 @@
 """The times of a table, as people and spreadsheets write them."""
 
+import re
 import warnings
 
 import numpy as np
@@ -25,11 +26,12 @@ def parse_times(
     """
     codes, texts = pd.factorize(cells, use_na_sentinel=False)
     text = pd.Series(texts, dtype=object).fillna("").astype(str).str.strip(" \t\xa0'=\"")
-    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-    compact = text.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}")
-    if numbers.notna().mean() > 0.5 and ("since" in unit or not compact[numbers.notna()].all()):
-        return _from_numbers(numbers.to_numpy(float), unit, options)[codes], "UTC"
-    text = text.mask(compact, text.str[:8] + "T" + text.str[8:].str.ljust(6, "0"))
+    if not all(re.match(r"\d{4}-\d\d-", one) for one in text):
+        numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+        compact = text.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}")
+        if numbers.notna().mean() > 0.5 and ("since" in unit or not compact[numbers.notna()].all()):
+            return _from_numbers(numbers.to_numpy(float), unit, options)[codes], "UTC"
+        text = text.mask(compact, text.str[:8] + "T" + text.str[8:].str.ljust(6, "0"))
     stamps = _stamps(text, "ISO8601")
     if stamps.isna().any():
         text = _tidied(text, options.day_first)

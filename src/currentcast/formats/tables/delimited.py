@@ -41,7 +41,10 @@ def columns_of(source: Source, required: Sequence[str]) -> pd.DataFrame:
     file = describe_table(source, ReadOptions(), only=required)
     if missing := [name for name in required if name not in file.variables]:
         raise InputError(f"no column for {', '.join(missing)}; found {file.attrs['header']}")
-    return pd.DataFrame({name: file.variables[name].read() for name in required}).dropna()
+    table = pd.DataFrame({name: file.variables[name].read() for name in required}).dropna()
+    if table.empty:
+        raise InputError(f"no row has all of {', '.join(required)}")
+    return table
 
 
 def describe_table(
@@ -100,11 +103,12 @@ def describe_table(
 
 def _check_placed(table: pd.DataFrame) -> None:
     """Refuse a table in which more than a few values lack a time or a position."""
-    measured = table.filter(list(MEASURED)).notna().any(axis=1)
-    for name in table.columns.intersection(["time", "lat", "lon"]):
-        lacking = table[name].isna() & measured
-        if lacking.sum() > max(1, _STRAY_SHARE * len(table)):
-            refuse(lacking, pd.Series(name, table.index), f"is missing, in {lacking.sum()} rows")
+    for name in ("time", "lat", "lon"):
+        if name in table and table[name].hasnans:
+            lacking = table[name].isna() & table.filter(list(MEASURED)).notna().any(axis=1)
+            if lacking.sum() > max(1, _STRAY_SHARE * len(table)):
+                cause = f"is missing, in {lacking.sum()} rows"
+                refuse(lacking, pd.Series(name, table.index), cause)
 
 
 def _numbers(cells: pd.Series, heading: Heading) -> NDArray[np.float64]:
