@@ -37,8 +37,8 @@ def test_speed():
 
 
 def test_valid_location_tests_the_bit_and_not_the_sum():
-    (found,) = flags("location", [radials(VFLG=[0, 2, 18, 128, 192, 1152])])
-    assert found[:6].tolist() == [1, 1, 1, 4, 4, 4]
+    (found,) = flags("location", [radials(VFLG=[0, 2, 18, 128, 192, 1152, 512, 4096])])
+    assert found[:8].tolist() == [1, 1, 1, 4, 4, 4, 4, 4]
 
 
 def test_land_fails_only_beyond_its_margin():

@@ -21,8 +21,8 @@ from currentcast.radar.robust import MAD_TO_SIGMA, row_medians
 
 type OnLand = Callable[[NDArray[np.float64], NDArray[np.float64]], Mask]  # of lat and lon
 
-# VFLG bits: disabled point, no solution, invalid solution, outside the valid area.
-INVALID_BITS = 1 | 8 | 64 | 128
+# VFLG bits: disabled point, no solution, invalid solution, outside the valid area, hidden, dubious.
+INVALID_BITS = 1 | 8 | 64 | 128 | 512 | 4096
 
 _BLOCK_FILES = 48
 _WINDOW_VALUES = 2**18  # neighbours sorted at once: they stay in the cache
