@@ -27,9 +27,10 @@ def test_paths_are_relative_to_the_file_and_urls_stay(tmp_path):
         (BASE + '[schedule]\ncycle = "hourly"', "schedule.cycle: 'hourly' is not a cron"),
         (BASE + "[som]\nshape = [0, 5]", "som.shape"),
         (BASE + "grid = ", r"region.toml: Invalid value"),
+        (BASE + "grid =\xa0'a.csv'", "retype the no-break space"),
         (BASE + "#" * 1_000_000, "too large"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_mistake_is_named(tmp_path, text, message):
     (tmp_path / "region.toml").write_text(text)

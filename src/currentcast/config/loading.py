@@ -1,6 +1,7 @@
 """Read and check a region.toml, and the settings given on the command line."""
 
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,11 @@ def load_region(file: str | Path) -> Region:
         table = tomllib.loads(text)
     except FileNotFoundError:
         raise InputError(f"{redact(file)}: no such file; `currentcast init` writes one") from None
+    except tomllib.TOMLDecodeError as error:
+        # A word processor leaves no-break spaces and curly quotes that look like plain ones.
+        found = error.doc[error.pos : error.pos + 1]
+        hint = "" if found.isascii() else f"; retype the {unicodedata.name(found, 'sign').lower()}"
+        raise InputError(redact(f"{file}: {error}{hint}")) from None
     except (OSError, ValueError) as error:
         raise InputError(redact(f"{file}: {error}")) from None
     folder = url.rsplit("/", 1)[0] if "://" in url else str(Path(url).parent.resolve())
