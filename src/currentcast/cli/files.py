@@ -64,4 +64,8 @@ def inspect(
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
-        print("\n".join(f"{name}: {value}" for name, value in facts.items()))
+        grounds = facts.pop("grounds")
+        print("\n".join(f"{name}: {value}" for name, value in facts.items()), "grounds:", sep="\n")
+        for name, ground in grounds.items():
+            words = "; ".join(ground) if isinstance(ground, list) else ground
+            print(f"  {name}: {words or 'nothing'}")

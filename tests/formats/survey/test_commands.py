@@ -40,7 +40,8 @@ def test_inspect_takes_settings_and_never_overwrites_its_input(tmp_path):
     text = "time,lat,lon,u,v\n01/02/2024 10:00,45,13,0.1,0\n"
     path = write(tmp_path / "a.csv", text)
     assert "day_first" in cli("inspect", path, code=1).output
-    assert "start: 2024-02-01T10" in cli("inspect", path, "--set", "day_first=true").output
+    shown = cli("inspect", path, "--set", "day_first=true").output
+    assert "start: 2024-02-01T10" in shown and "  units: m/s, assumed\n" in shown
     cli("inspect", path, "--set", "day_first=true", "--to", path, code=1)
     assert path.read_text() == text
 
