@@ -111,13 +111,14 @@ def test_ragged_stations_stay_apart(through, link):
     assert found["lat"].values.tolist() == [45, 44]
 
 
-def test_swinging_moorings_are_one_point_each_and_a_lost_fix_is_none(through):
-    swing = np.random.default_rng(0).uniform(-0.002, 0.002, (30, 2))
+@pytest.mark.parametrize("degrees", [0.002, 0.03])
+def test_swinging_moorings_are_one_point_each_and_a_lost_fix_is_none(through, degrees):
+    swing = np.random.default_rng(0).uniform(-degrees, degrees, (30, 2))
     lat, lon = swing + np.array([45, 44]), swing + 13
     lat[3, 0] = lon[3, 0] = 0
     dims = ("time", "station")
     found = through(mooring([[0.1, 0.2]] * 30, dims, lat=(dims, lat), lon=(dims, lon)))
-    np.testing.assert_allclose(found["lat"], [45, 44], atol=0.002)
+    np.testing.assert_allclose(found["lat"], [45, 44], atol=degrees)
     np.testing.assert_allclose(found["u"], [[0.1, 0.2]] * 30)
 
 

@@ -17,6 +17,8 @@ MAX_ROWS = 50_000_000
 SWING_KM = frozendict(current=1.5, wind=5.0, waves=5.0)
 # Past this many times by positions, a file that fills under a hundredth of them is a track.
 MAX_TRACK_CELLS, _TRACK_SHARE = 1_000_000, 0.01
+_DEEP_SWING_KM, _LEAST_DEEP_FIXES = 5.0, 24  # for a long record that keeps to one wide circle
+_MOST_ANCHORS = 3  # of one buoy, which may have been moored anew
 _MOST_MOORINGS = 20  # more positions at one time are a grid's
 _MOST_WAVE_FIXES = 100
 _STRAY_SHARE = 0.1  # of fixes, which may lie off their mooring
@@ -148,13 +150,19 @@ def _anchored(
         pd.Series(station).groupby(station).indices.values() if station.any() else [slice(None)]
     )
     for rows in groups:
-        lat[rows], lon[rows] = _moorings(lat[rows], lon[rows], record[rows], swing_km)
+        fixes = lat[rows], lon[rows], record[rows]
+        widest = _DEEP_SWING_KM if len(fixes[0]) >= _LEAST_DEEP_FIXES else swing_km
+        for km, anchors in dict.fromkeys([(swing_km, 1), (widest, 1), (swing_km, _MOST_ANCHORS)]):
+            if moored := _moorings(*fixes, km, anchors):
+                lat[rows], lon[rows] = moored
+                break
     return lat, lon
 
 
 def _moorings(
-    lat: NDArray, lon: NDArray, record: Codes, swing_km: float
-) -> tuple[NDArray, NDArray]:
+    lat: NDArray, lon: NDArray, record: Codes, swing_km: float, anchors_each: int
+) -> tuple[NDArray, NDArray] | None:
+    """The anchor of each fix; None if the fixes form a track, or are those of close neighbours."""
     placed = np.isfinite(lat + lon)
     if not placed.any():
         return lat, lon
@@ -166,8 +174,7 @@ def _moorings(
         return lat, lon
     xyz, mooring = cartesian_km(lat, lon), np.where(placed, -1, -2)
     anchors: list[tuple[float, float]] = []
-    # A buoy may have been moored anew, so there may be more anchors than buoys.
-    while (left := np.flatnonzero(mooring == -1)).size and len(anchors) < 3 * at_once:
+    while (left := np.flatnonzero(mooring == -1)).size and len(anchors) < anchors_each * at_once:
         away = np.linalg.norm(xyz[left] - np.median(xyz[left], axis=0), axis=1)
         near = left[np.linalg.norm(xyz[left] - xyz[left[away.argmin()]], axis=1) <= 2 * swing_km]
         anchors.append((np.median(lat[near]), _median_lon(lon[near])))
@@ -176,8 +183,8 @@ def _moorings(
     moored = mooring >= 0
     shared = len(pd.unique((record * len(anchors) + mooring)[moored]))
     distinct = len(pd.unique((record * places + place)[moored]))
-    if left.size > _STRAY_SHARE * placed.sum() or shared < distinct:  # a track, or close neighbours
-        return lat, lon
+    if left.size > _STRAY_SHARE * placed.sum() or shared < distinct:
+        return None
     if at_once == 1 and (counts := np.bincount(mooring[moored])).max() > 0.9 * counts.sum():
         mooring[~placed] = counts.argmax()  # a lost fix of the one mooring
     anchor = np.array(anchors)[mooring.clip(0)]
