@@ -40,7 +40,7 @@ class Variable:
 
         return cls(name, dict(zip(dims, array.shape, strict=True)), load, attrs, array.dtype.kind)
 
-    @property
+    @cached_property
     def dims(self) -> tuple[str, ...]:
         return tuple(self.sizes)
 
@@ -87,7 +87,7 @@ class Variable:
 
         Of any other dimension, the first value picked is taken.
         """
-        if dims is None:
+        if dims is None or tuple(dims) == self.dims:
             return self.load(picks)
         starts = {dim: picks.get(dim, slice(0)).start or 0 for dim in self.sizes if dim not in dims}
         values = self.load({**picks, **{dim: slice(at, at + 1) for dim, at in starts.items()}})

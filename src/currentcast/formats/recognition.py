@@ -91,12 +91,13 @@ def _content(source: Source, options: ReadOptions, want: str | None, stack: Exit
                 return netcdf_radials(file)
             if is_roms(file):
                 file = at_rho_points(file, options)
-        case "lluv" | "wera":
-            data = source.read(MAX_BYTES)
-            if source.format == "lluv" and not Header.parse(data).holds_totals:
+        case "lluv":
+            header = Header.parse(data := source.read(MAX_BYTES))
+            if not header.holds_totals:
                 return parse_radials(data)
-            file = describe_lluv(data) if source.format == "lluv" else describe_wera(data)
-            options = ReadOptions()
+            file, options = describe_lluv(data, header), ReadOptions()
+        case "wera":
+            file, options = describe_wera(source.read(MAX_BYTES)), ReadOptions()
         case "ndbc":
             file, options = (
                 describe_ndbc(source),

@@ -21,9 +21,9 @@ _STANDARD_NAMES = frozendict(
 )
 
 
-def describe_lluv(data: bytes) -> Description:
+def describe_lluv(data: bytes, header: Header | None = None) -> Description:
     """The columns of an LLUV totals file, with its speeds in m/s."""
-    header = Header.parse(data)
+    header = header or Header.parse(data)
     columns, _ = first_table(data, header, _TOTAL_CODES.fullmatch)
     if not header.holds_totals:
         raise InputError("holds radials, not totals" if header.holds_radials else "not totals")

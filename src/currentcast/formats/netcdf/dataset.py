@@ -96,7 +96,8 @@ def _described(
 def _variable(name: str, stored: xr.Variable, default_fills: bool) -> Variable:
     stored = stored.to_base_variable()
     attrs = {key: value for key, value in stored.attrs.items() if not key.startswith("valid_")}
-    if stored.dtype.kind in "fiu" and (valid := _valid_range(stored, default_fills)):
+    checked = stored.dtype.kind in "fiu" and stored.ndim  # a scalar is a parameter
+    if checked and (valid := _valid_range(stored, default_fills)):
         attrs["valid_range"] = valid
 
     def load(picks: Picks) -> NDArray:
@@ -119,6 +120,10 @@ def _valid_range(stored: xr.Variable, default_fills: bool) -> tuple[float, float
     """The bounds that a variable states, or that leave out its type's default fill, unpacked."""
     encoding, attrs = stored.encoding, stored.attrs
     packed_type = np.dtype(encoding.get("dtype", stored.dtype))
+    given = [np.asarray(attrs[key]) for key in attrs if key.startswith("valid_")]
+    declared = encoding.keys() & {"_FillValue", "missing_value", "_Unsigned"}
+    if not given and (declared or packed_type.kind == "f"):
+        return None
     scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
     stated = np.ravel(attrs.get("valid_range", []))
     if len(stated) != 2:
@@ -134,13 +139,11 @@ def _valid_range(stored: xr.Variable, default_fills: bool) -> tuple[float, float
     # CF wants the bounds packed like the values, but many writers give them unpacked.
     limits = np.iinfo(packed_type)
     reach = max(abs(end * scale + offset) for end in (limits.min, limits.max))
-    given = [np.asarray(attrs[key]) for key in attrs if key.startswith("valid_")]
     integers = all(one.dtype.kind in "iu" for one in given) and np.isfinite(bounds).all()
     alike = integers or all(one.dtype == packed_type for one in given)
     whole = alike and np.ptp(bounds) > _LEAST_PACKED_STEPS
     if not whole and np.abs(bounds[np.isfinite(bounds)]).max(initial=0) <= reach:
         bounds = np.sort((bounds - offset) / scale)
-    declared = encoding.keys() & {"_FillValue", "missing_value", "_Unsigned"}
     if default_fills and not declared and packed_type.itemsize > 1:
         fill = int(default_fillvals[packed_type.str[1:]])
         bounds = bounds.clip(fill + 1, None) if fill < 0 else bounds.clip(None, fill - 1)

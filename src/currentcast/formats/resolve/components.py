@@ -123,7 +123,8 @@ def passed_over(file: Description) -> list[str]:
     return [
         f"{one.label} {reason}"
         for one in file
-        if (reason := _other_quantity(one))
+        if one.words
+        and (reason := _other_quantity(one))
         and (
             _rank(one, "current", 1)
             or _rank(one, "wind", 1)
