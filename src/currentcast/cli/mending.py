@@ -11,7 +11,8 @@ from currentcast.core.errors import DamagedError, NotEnoughData
 lazy from currentcast.cli.stages import ingest_everything
 lazy from currentcast.store import checking
 lazy from currentcast.store.catalogue import FORECAST, SCORES, SITE, TOTALS, WAVE_MODELS, WAVES
-lazy from currentcast.store.manifest import Store
+lazy from currentcast.store.history import newest_hour
+lazy from currentcast.store.manifest import Bound, Store
 lazy from currentcast.store.repair import repair as repair_store
 lazy from currentcast.store.sealing import seal, unsealed
 lazy from currentcast.store.sourced import Days
@@ -101,16 +102,16 @@ def retract(
         store.transact(partial(retraction.read_again, unmarked))
         ingest_everything(context)
         taken = retraction.find_taken(context, store.snapshot(), files)
-    estimated = store.snapshot().entries(WAVES).keys()
+    estimated = newest_hour(store.snapshot(), WAVES, None)
     days = store.transact(partial(retraction.retract, context, taken, undo=undo))
     check_radar(context, recent=True)
-    _refresh(context, days if estimated else set())
+    _refresh(context, days if estimated else set(), estimated)
     names = {file.name for file in taken}
     print(f"{len(names)} files {'brought back' if undo else 'retracted'}; {len(days)} days changed")
     print("issued forecasts stay as they were; `currentcast train` makes a model of what is left")
 
 
-def _refresh(context: StageContext, wave_days: Days) -> None:
+def _refresh(context: StageContext, wave_days: Days, waves_end: Bound = None) -> None:
     """Bring up to date each derived product that the store has, as of when it was last made."""
     snapshot = context.inputs.snapshot()
     with suppress(NotEnoughData):
@@ -119,7 +120,9 @@ def _refresh(context: StageContext, wave_days: Days) -> None:
     if until := snapshot.state(SCORES).until:
         verify(context.as_of(until))
     if wave_days and context.region.waves and snapshot.shards(WAVE_MODELS):
-        estimate_waves(context, min(wave_days), only_changed=True)
+        estimate_waves(
+            context, min(*wave_days, waves_end or context.at), waves_end, only_changed=True
+        )
     publish_latest(context)
     if built := snapshot.state(SITE).at:
         publish_site(context.as_of(built))

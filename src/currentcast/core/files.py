@@ -23,6 +23,7 @@ _S3 = frozendict(
     use_listings_cache=False,
     max_concurrency=1,  # else s3fs asks for each object's size before it reads it
 )
+UPLOAD_WAIT_S, SLOWEST_UPLOAD = 60, 100_000  # bytes a second
 
 
 def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -82,6 +83,8 @@ def put_object(fs: fsspec.AbstractFileSystem, path: str, data: bytes, **conditio
         CacheControl="no-cache",  # a cache must ask, or it would serve an old forecast
         # Without it some servers keep an empty object when a client dies mid-request.
         ContentMD5=b64encode(md5(data, usedforsecurity=False).digest()).decode(),
+        # The client has no limit of its own while it waits for the server to ask for the body.
+        timeout=UPLOAD_WAIT_S + len(data) / SLOWEST_UPLOAD,
         **conditions,
     )
     return reply["ETag"]

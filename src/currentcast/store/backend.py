@@ -51,7 +51,9 @@ class Backend:
             raise
         except Exception as error:
             cause = redact(error) or type(error).__name__
-            if self.remote and isinstance(error, PermissionError):
+            if isinstance(error, TimeoutError):
+                cause = "the server did not answer in time"
+            elif self.remote and isinstance(error, PermissionError):
                 cause = "access denied; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
             raise StoreError(f"{self.label}: cannot {doing}: {cause}") from None
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from zarr.codecs import BloscCodec, TransposeCodec
+from zarr.codecs.numcodecs import Delta
 
 GAP = np.iinfo(np.int16).min
 
@@ -21,4 +23,13 @@ def packed_encoding(variable: xr.Variable, step: float) -> dict[str, Any]:
     counts = variable.values[~np.isnan(variable.values)] / np.float32(step)
     if not (np.array_equal(counts, np.rint(counts)) and (np.abs(counts) < -GAP).all()):
         return {}
-    return {"dtype": "int16", "scale_factor": step, "_FillValue": GAP, "fill_value": GAP}
+    encoding = {"dtype": "int16", "scale_factor": step, "_FillValue": GAP, "fill_value": GAP}
+    # A forecast changes little from lead to lead, so the changes take half the room.
+    lead_last = sorted(range(variable.ndim), key=lambda axis: variable.dims[axis] == "lead")
+    filters = [TransposeCodec(order=lead_last), Delta(dtype="int16")]
+    return encoding | {"filters": filters, "compressors": [compressor(level=5)]}
+
+
+def compressor(level: int) -> BloscCodec:
+    """Zstandard on bytes of like significance, in blocks large enough to find repeated rows."""
+    return BloscCodec(cname="zstd", clevel=level, shuffle="shuffle", blocksize=4 << 20)

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from cachetools import LRUCache
-from zarr.codecs import BloscCodec
 from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
 
@@ -23,7 +22,7 @@ from currentcast.records.variables import CF_ATTRIBUTES
 from currentcast.store.catalogue import Product, product_named
 from currentcast.store.checksums import checksum, checksum_in, new_name
 from currentcast.store.manifest import Store
-from currentcast.store.packing import packed_encoding
+from currentcast.store.packing import compressor, packed_encoding
 
 METADATA = "zarr.json"
 CHUNK_BYTES = 40_000_000
@@ -45,7 +44,7 @@ def _encoding(variable: xr.Variable, step: float | None) -> dict[str, Any]:
         rows = max(1, CHUNK_BYTES * variable.shape[0] // variable.nbytes)
         encoding["chunks"] = (min(rows, variable.shape[0]), *variable.shape[1:])
     if variable.dtype.kind == "f" and variable.size:
-        encoding["compressors"] = [BloscCodec(cname="zstd", clevel=2, shuffle="shuffle")]
+        encoding["compressors"] = [compressor(level=2)]
     return encoding | (packed_encoding(variable, step) if step else {})
 
 

@@ -76,6 +76,14 @@ def test_runs_keep_their_reference_times(tmp_path, product, names):
             xr.testing.assert_equal(written, runs(names))
 
 
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+def test_wind_without_any_reference_time(tmp_path, name):
+    wind = runs(["u10", "v10"]).isel(record=[-1])
+    export(wind, "wind", tmp_path / name)
+    with xr.open_dataset(tmp_path / name) as written:
+        xr.testing.assert_equal(written, wind)
+
+
 @pytest.mark.parametrize("suffix", [".nc", ".zarr"])
 def test_arrays_survive(totals, tmp_path, suffix):
     export(totals.chunk(time=(2, 1)), "totals", tmp_path / f"out{suffix}")

@@ -64,6 +64,8 @@ def encoding(dataset: xr.Dataset, *, netcdf: bool) -> dict[Any, dict[str, Any]]:
         options: dict[str, Any] = {}
         if variable.dtype.kind == "M":
             options = {"units": "seconds since 1970-01-01", "calendar": "standard", "dtype": "f8"}
+            if np.isnat(variable.values).all():  # xarray fails to check these against 1582
+                options["calendar"] = "proleptic_gregorian"
         elif variable.dtype == np.int64 and netcdf:
             options = {"dtype": "i4"}
         if name in dataset.coords and name != "reference_time":
