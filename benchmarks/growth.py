@@ -95,7 +95,7 @@ def check_a_year(context: StageContext, days: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=30, help="of hourly service; 31 at most")
+    parser.add_argument("--days", type=int, default=12, help="of hourly service; 31 at most")
     parser.add_argument("--keep", help="a folder to work in and keep")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:

@@ -36,7 +36,9 @@ def reopen(losses: Losses, transaction: Transaction) -> None:
                 transaction.put(INPUTS[source], key, entry.but(version=""))
     # Until its files are read again, if they ever are, a day's totals are all that is left of it.
     unbacked = lost_days(losses, RADIALS) | lost_days(losses, PROVIDED)
-    for day, totals in transaction.among(TOTALS, unbacked).items():
+    for day, totals in transaction.among(
+        TOTALS, unbacked - losses.entries.get(TOTALS, {}).keys()
+    ).items():
         transaction.put(TOTALS, day, totals.but(inputs_lost=True))
     if days := lost_days(losses, TOTALS):
         mark_stale(

@@ -57,7 +57,8 @@ def _update(context: StageContext, until: np.datetime64, transaction: Transactio
         forecasts |= transaction.entries(FORECAST, *span)
     periods: Periods = defaultdict(list)
     for issue in sorted(time for time in forecasts if time < until):
-        periods[f"{day_of(issue)} {forecasts[issue].model}"].append(forecasts[issue])
+        if transaction.get(MODELS, model := forecasts[issue].model):  # unless it was lost
+            periods[f"{day_of(issue)} {model}"].append(forecasts[issue])
     made_from = {period: _made_from(inputs, issues, until) for period, issues in periods.items()}
     if not (stale := outdated(transaction, SCORES, made_from)):
         return 0

@@ -71,14 +71,13 @@ def _damage(store: Store) -> checking.Damage:
 
 def _repair(context: StageContext) -> list[str]:
     """Returns what could not be restored."""
-    store, losses = context.inputs, repair_store(context.inputs)
+    store, losses = context.inputs, repair_store(context.inputs, recovery.reopen)
     lost = [
         f"replay {product.name}; run `backfill` again"
         for product in repair_store(store.replay).entries
     ]
     if not store.snapshot().exists:
         return lost
-    store.transact(partial(recovery.reopen, losses))
     if losses.entries or losses.months or losses.root:
         ingest_everything(context)
     store.transact(partial(recovery.relink, losses))

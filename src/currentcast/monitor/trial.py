@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-lazy from scores.continuous import mse
 
 MIN_HOURS = 24
 STRONG_WIND_SHARE = 0.15
@@ -53,7 +52,7 @@ def judge(
     pair = pair.fillna(0).where(pair["u"].notnull().any("model"))
 
     def rmse(truth: xr.Dataset) -> np.ndarray:
-        errors = mse(pair, truth, preserve_dims=["model"])
+        errors = ((pair - truth) ** 2).mean(("issue_time", "lead", "cell"))
         return np.sqrt((errors["u"] + errors["v"]).values)
 
     old, new = rmse(measured)

@@ -1,9 +1,9 @@
 """Mend what a copy can mend, and take the rest of the damage out of the manifest."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ class Losses:
     root: bool = False  # it was rebuilt, without the stages' states
 
 
-def repair(store: Store) -> Losses:
+def repair(store: Store, reopen: Callable[[Losses, Transaction], None] | None = None) -> Losses:
+    """`reopen` notes what must be made again, in the commit that drops it: a kill loses no note."""
     losses = Losses()
     if made_from := mend_root(store):
         log.info(f"{ROOT} was restored from {made_from}")
@@ -45,7 +46,13 @@ def repair(store: Store) -> Losses:
     snapshot = store.snapshot()
     damage = check_partitions(snapshot, check_manifest(snapshot).partitions)
     broken = {"/".join(name.split("/")[:2]) for name in _copy_over(store, damage)}
-    store.transact(partial(_quarantine, broken, losses))
+
+    def drop(transaction: Transaction) -> None:
+        _quarantine(broken, losses, transaction)
+        if reopen:
+            reopen(losses, transaction)
+
+    store.transact(drop)
     return losses
 
 
