@@ -6,13 +6,6 @@ import pytest
 from regions import at, cli, mooring, write_mooring
 from stack import REPOSITORY, need
 
-WITHOUT = """
-import sys
-sys.modules.update(dict.fromkeys(sys.argv.pop(1).split(",")))
-from currentcast.cli import main
-main()
-"""
-
 
 @pytest.fixture(scope="module")
 def region(tmp_path_factory):
@@ -34,9 +27,11 @@ def region(tmp_path_factory):
     ],
 )
 def test_commands_run_without_what_they_should_not_import(region, absent, command):
-    arguments = [sys.executable, "-c", WITHOUT, absent, *command.split()]
+    arguments = [sys.executable, "-X", "importtime", "-m", "currentcast", *command.split()]
     done = subprocess.run(arguments, cwd=region.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "typer" in imported and not imported & set(absent.split(","))
 
 
 def test_status_turns_unhealthy_with_time_alone(region):

@@ -13,6 +13,8 @@ from currentcast.records.base import Partitioned, Record
 from currentcast.records.variables import About
 from currentcast.store import upgrades
 
+type Upgrade = Callable[[xr.Dataset], xr.Dataset]  # an alias, or the dataclass would import xarray
+
 UNDATED = "0000-00"  # starts the keys that have no date
 PRODUCTS: dict[str, Product] = {}
 
@@ -35,7 +37,7 @@ class Product[K = Any, E: Record = Any, S: Record = Any]:
     precision: Mapping[str, float] = frozendict()  # the step to which a variable is kept
     aside: Product | None = field(default=None, repr=False)  # of an input: its rows not in use
     about: About | None = None  # for those that users open
-    upgrade: Callable[[xr.Dataset], xr.Dataset] | None = None  # of a partition of an older release
+    upgrade: Upgrade | None = None  # of a partition of an older release
 
     def __post_init__(self) -> None:
         PRODUCTS[self.name] = self

@@ -77,7 +77,7 @@ def test_runs_keep_their_reference_times(tmp_path, product, names):
 
 
 @pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
-def test_wind_without_any_reference_time(tmp_path, name):
+def test_a_time_that_is_all_gaps_as_in_wind_without_any_reference_time(tmp_path, name):
     wind = runs(["u10", "v10"]).isel(record=[-1])
     export(wind, "wind", tmp_path / name)
     with xr.open_dataset(tmp_path / name) as written:

@@ -64,7 +64,7 @@ def encoding(dataset: xr.Dataset, *, netcdf: bool) -> dict[Any, dict[str, Any]]:
         options: dict[str, Any] = {}
         if variable.dtype.kind == "M":
             options = {"units": "seconds since 1970-01-01", "calendar": "standard", "dtype": "f8"}
-            if np.isnat(variable.values).all():  # xarray fails to check these against 1582
+            if name not in ("time", "issue_time"):  # xarray fails on a block of gaps in the other
                 options["calendar"] = "proleptic_gregorian"
         elif variable.dtype == np.int64 and netcdf:
             options = {"dtype": "i4"}
