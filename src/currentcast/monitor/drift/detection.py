@@ -23,12 +23,15 @@ SOUGHT_SIGMAS, LEAST_FALL = 5.0, 1.3
 LEAST_SIGMAS = 0.7  # indicators that are usually no clearer than this cannot tell of their cause
 # These indicators scatter mostly on windy days, and then away from the fault, which understates it.
 SKEW = {"swapped": 1.5}
+# Indicators of a turn that move together tell less than each apart. Fifty days give their
+# covariance only roughly, so it counts for this much.
+SHARED = 0.3
 RECOVERED_DAYS = 3
 
 type Indicators = Mapping[str, float]  # of one day, by name
 type Days = Mapping[np.datetime64, Indicators]  # oldest first
 
-_CORRELATIONS = ("flow", "tendency", "pattern", "wind")
+_CORRELATIONS = ("flow", "tendency", "pattern", "wind", "tide")
 _AXES = ("axis", "axis_hourly", "axis_local", "axis_local_tendency")
 
 
@@ -94,7 +97,12 @@ def _weigh(cause: str, usual: Days, recent: Days) -> Evidence | None:
     past, now = past[:, usable], now[:, usable]
     past = past[np.isfinite(past).any(axis=1)]
     mean = np.nanmean(past, axis=0)
-    weights = mean / (np.nanvar(past, axis=0) + 1e-4)
+    covariance = np.diag(np.nanvar(past, axis=0) + 1e-4)
+    if CAUSES[cause][1] == _TURNED:
+        departures, counts = np.nan_to_num(past - mean), np.isfinite(past).sum(axis=0)
+        together = departures.T @ departures / np.sqrt(np.outer(counts, counts))
+        covariance += SHARED * (together - covariance)
+    weights = np.linalg.solve(covariance, mean)
     scores = np.where(np.isfinite(past), past, mean) @ weights
     # An indicator that is missing today speaks neither way.
     share = np.where(np.isfinite(now), now, mean / 2) @ weights / (scores.mean() + 1e-12)

@@ -21,6 +21,10 @@ def daily_indicators(
     return {day: _of_day(forecasts, day) for day in days}
 
 
+def _directions(vectors: Field) -> Field:
+    return vectors * (1 / np.maximum(np.abs(vectors), 1e-6))
+
+
 def _of_day(forecasts: Reforecasts, day: np.datetime64) -> dict[str, float]:
     """The indicators that the day's measurements allow. A complex one has `.re` and `.im`."""
     leads = np.arange(1, forecasts.measured.shape[1] + 1)
@@ -44,8 +48,18 @@ def _of_day(forecasts: Reforecasts, day: np.datetime64) -> dict[str, float]:
         return xy / np.sqrt(xx * yy) if xx * yy > 1e-16 else complex(np.nan, np.nan)
 
     def axis(x: Field, lag: int = 0) -> complex:
-        """Twice the angle of the variance ellipse, with its flatness as the modulus."""
-        return correlation(x.conj(), x, 25, 48, lag)
+        """Twice the angle along which the vectors lie, with their agreement as the modulus.
+
+        Only directions count, so that a few wild hours do not decide the day.
+        """
+        heading = _directions(x - np.roll(x, lag, axis=1) if lag else x)
+        return correlation(heading.conj(), heading, 25, 48)
+
+    def swing(x: Field) -> Field:
+        """Less each cell's mean over the day's measured hours."""
+        counted = (valid & (leads >= 25) & (leads <= 48))[..., None] & np.isfinite(error)
+        mean = np.where(counted, x, 0).sum(axis=(0, 1)) / np.maximum(counted.sum(axis=(0, 1)), 1)
+        return x - mean.astype(np.complex64)
 
     def gain(change: Field, last: int, lag: int = 0) -> float:
         """Positive where adding `change` to the hybrid would have lowered its error."""
@@ -65,6 +79,7 @@ def _of_day(forecasts: Reforecasts, day: np.datetime64) -> dict[str, float]:
         "tendency": correlation(hybrid, seen, 25, 72, 3),
         "pattern": correlation(detail(hybrid), local, 25, 72),
         "wind": correlation(hybrid - windless, seen - windless, 7, 30, 6),
+        "tide": correlation(swing(forecasts.tide[near]), _directions(swing(seen)), 25, 48),
         "axis": axis(seen),
         "axis_hourly": axis(seen, 1),
         "axis_local": axis(local),

@@ -26,6 +26,7 @@ class Reforecasts:
     hybrid: Field
     radius90: NDArray[np.float32]
     persistence: Field
+    tide: Field  # with the mean flow; it does not follow the measurements
     windless: Field  # the hybrid without wind
     swapped: Field  # the hybrid with the wind's components exchanged
 
@@ -54,4 +55,5 @@ def reforecast(days: NDArray[np.datetime64], model: Model, inputs: ForecastInput
     valid = (issues[:, None] + np.arange(1, HORIZON_HOURS + 1) * HOUR).astype("M8[ns]")
     rows = totals.indexes["time"].get_indexer(valid.ravel()).reshape(valid.shape)
     measured = np.where(rows[..., None] < 0, np.nan, vectors(totals)[rows])
-    return Reforecasts(issues, measured, hybrid, radius, persistence, windless, swapped)
+    tide = model.tides.predict(valid.astype("M8[h]").astype(np.int64))
+    return Reforecasts(issues, measured, hybrid, radius, persistence, tide, windless, swapped)
