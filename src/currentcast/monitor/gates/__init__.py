@@ -1,0 +1,1 @@
+"""Judging inputs and forecasts before they are believed. Nothing here looks ahead."""
