@@ -174,8 +174,8 @@ def sites(name: str = "catalan-6site-2026") -> list[object]:
             for hour, at in hours.items()
             if hour <= times[row] + WITHIN
         }
-        caught += list(judge_sites(given, start=times[row])) == [site]
-    spells = [spell for own in judge_sites(hours).values() for spell in own]
+        caught += {spell.site for spell in judge_sites(given, start=times[row])} == {site}
+    spells = judge_sites(hours)
     speed = [np.mean([np.abs(b.velocity).mean() for b in hours[t].values()]) for t in times]
     return [f"{name} radials", *clean(times, np.array(speed), scored, spells), f"flipped {caught}"]
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from currentcast.core.errors import NotEnoughData
 from currentcast.core.log import log
+from currentcast.monitor.gates.forecasts import judge_forecast
+from currentcast.radar.limits import QC
 from currentcast.store.catalogue import FORECAST
 from currentcast.store.manifest import Transaction
 from currentcast.store.packing import rounded
@@ -32,6 +34,8 @@ def forecast(context: StageContext) -> None:
     if not new:
         when = f", at {entry.created} UTC" if entry.created else ""
         log.info(f"that hour was forecast before{when}, and what was issued then stays")
+    if entry.refused:
+        log.warning(f"it is refused, and will not be published: {entry.refused}")
     if entry.perfect_wind:
         log.warning("the wind has no reference time, so it stands in for a perfect forecast")
 
@@ -48,7 +52,8 @@ def _issue(context: StageContext, transaction: Transaction) -> bool:
         )
     used = Recorder(context.inputs_beside(transaction))
     inputs = read_inputs(used, hours[0], hours[-1], context.delays)
-    issued = inputs.forecast(load_model(transaction.store, champion), np.array(hours))
+    model = load_model(transaction.store, champion)
+    issued = inputs.forecast(model, np.array(hours))
     issued.attrs |= {
         "region": context.region.name,
         "simulated": int(context.region.simulated),
@@ -59,6 +64,13 @@ def _issue(context: StageContext, transaction: Transaction) -> bool:
         "settings": json.dumps(champion.settings | {"available_after_hours": context.delays}),
         "input_revisions": json.dumps(used.revisions, separators=(",", ":")),
     }
+    limit = (context.region.radar.qc if context.region.radar else QC()).totals.speed_fail
+    verdicts = {
+        str(hour): judge_forecast(issued.isel(issue_time=[n]), inputs, model.trained_cells, limit)
+        for n, hour in enumerate(hours)
+    }
+    if noted := {hour: verdict._asdict() for hour, verdict in verdicts.items() if any(verdict)}:
+        issued.attrs["gate"] = json.dumps(noted)
     if not context.replay:
         keep(transaction, used.revisions)
     publish_series(transaction, FORECAST, rounded(issued, FORECAST.precision))

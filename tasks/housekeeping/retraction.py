@@ -16,7 +16,7 @@ from currentcast.records.files import InputEntry, Retraction
 from currentcast.store.catalogue import INPUTS, RADIALS, RETRACTED, SOURCES, UNDATED
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.sourced import Days, Reason, source_id
-from currentcast.tasks.shared.aside import move
+from currentcast.tasks.shared.aside import mark_unjudged, move
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.refresh import by_month
 
@@ -96,6 +96,8 @@ def retract(
             days = {*transaction.entries(product), *transaction.entries(product.aside)}
             if product is RADIALS:
                 days &= {day for file in own for day in file.entry.days}
+            if own_days := {day for file in own for day in file.entry.days}:
+                mark_unjudged(transaction, source, min(own_days))
             ids = [source_id(file.name) for file in own]
             out = {source_id(key.split(" ", 1)[1]) for key in transaction.entries(RETRACTED)}
             pick = (

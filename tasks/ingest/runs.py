@@ -16,6 +16,8 @@ from currentcast.store.catalogue import CELLS, ROMS, WIND, Product
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Transaction
 from currentcast.store.series import newest, row_keys, row_times
+from currentcast.tasks.gates.admission import admit
+from currentcast.tasks.gates.judging import judge
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.intake import Intake, Results
 
@@ -36,6 +38,7 @@ def ingest_runs(context: StageContext, *, recent: bool = False) -> list[str]:
                 context, product.name, source.files, source, settings=settings, recent=recent
             )
             _take(product, source, intake)
+            judge(context, product.name)
             unusable += [] if intake.finish() else [product.name]
     return unusable
 
@@ -89,7 +92,7 @@ def _store(
             intake.record(transaction, file, problem, times=row_times(piece), half=half)
     if runs.sizes["record"]:
         runs = runs.rename(u="u10", v="v10") if product is WIND else runs
-        intake.add(transaction, pieces, runs)
+        intake.add(transaction, pieces, admit(transaction, product.name, pieces, runs))
 
 
 def _identities(runs: xr.Dataset) -> pd.MultiIndex:

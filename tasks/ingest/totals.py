@@ -5,14 +5,19 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from currentcast.core.arrays import Index, Numbers
+from currentcast.core.arrays import Index, Numbers, Times
 from currentcast.core.digests import digest
 from currentcast.core.timesteps import nearest_hour
+from currentcast.feeds.reading import Rejected
 from currentcast.formats.reading import read_totals
 from currentcast.radar.flags import MISSING
 from currentcast.radar.geometry import cell_coordinates
 from currentcast.records.currents import MEASURES
 from currentcast.store.manifest import Transaction
+from currentcast.store.sourced import source_id
+from currentcast.tasks.gates.admission import admit
+from currentcast.tasks.gates.judging import judge
+from currentcast.tasks.ingest.moorings import Moorings, of_moorings
 from currentcast.tasks.shared.cells import Cells
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.intake import Intake, Results
@@ -26,27 +31,38 @@ def ingest_totals(context: StageContext, *, recent: bool = False) -> bool:
     read = partial(read_totals, options=radar)
     for results in intake.read_new(read, bytes_a_second=5e7, count=750, size=1e8):
         context.inputs.transact(partial(_store, intake, results))
+    judge(context, "totals")
     return intake.finish()
 
 
 def _store(intake: Intake, results: Results[xr.Dataset], transaction: Transaction) -> None:
     cells = Cells(transaction)
+    moorings = Moorings(transaction, cells)
     grids: dict[str, Index] = {}
+
+    def identify(totals: xr.Dataset, stamps: Times) -> Index:
+        lat, lon, u = (totals[name].values for name in ("lat", "lon", "u"))
+        if of_moorings(u):
+            return moorings.identify(totals.attrs["source_id"], lat, lon, stamps, u)
+        if (grid := digest(lat, lon)) not in grids:
+            grids[grid] = cells.identify(lat, lon)
+        return grids[grid]
 
     def place(totals: xr.Dataset) -> xr.Dataset:
         """As one record for each stamp, with the region's ids of its cells."""
-        lat, lon = totals["lat"].values, totals["lon"].values
-        if (grid := digest(lat, lon)) not in grids:
-            grids[grid] = cells.identify(lat, lon)
         values = {name: (("record", "cell"), data.values) for name, data in totals.items()}
         stamps = totals["time"].values.astype("M8[s]").astype("M8[ns]")
         coords = {"time": ("record", nearest_hour(stamps)), "stamp": ("record", stamps)}
-        return xr.Dataset(values | {"id": ("cell", grids[grid])}, coords)
+        return xr.Dataset(values | {"id": ("cell", identify(totals, stamps))}, coords)
 
-    by_name = dict(sorted(results.items(), key=lambda item: item[0].name))  # orders new cells
+    by_name = {
+        file: t if isinstance(t, Rejected) else t.assign_attrs(source_id=source_id(file.name))
+        for file, t in sorted(results.items(), key=lambda item: item[0].name)  # orders new cells
+    }
     if placed := intake.accept(transaction, by_name, place):
         cells.save()
-        intake.add(transaction, placed, _on_cells(list(placed.values()), cells))
+        rows = _on_cells(list(placed.values()), cells)
+        intake.add(transaction, placed, admit(transaction, "totals", placed, rows))
 
 
 def _on_cells(files: list[xr.Dataset], cells: Cells) -> xr.Dataset:

@@ -1,14 +1,12 @@
 """Alerts in the store: those open, a log of every change, and the messages still to deliver."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from currentcast.core.errors import InputError
 from currentcast.core.log import log
-from currentcast.core.timesteps import day_of
 from currentcast.monitor.delivery import deliver, recipient
 from currentcast.records.alerts import AlertChange, Finding, Undelivered
 from currentcast.store.catalogue import ALERTS
@@ -20,12 +18,25 @@ CLAIM_S = 300  # how long a message is left to the process that set out to deliv
 
 
 def record_changes(
-    transaction: Transaction, at: np.datetime64, findings: Sequence[Finding], recipients: list[str]
+    transaction: Transaction,
+    at: np.datetime64,
+    findings: Sequence[Finding],
+    recipients: list[str],
+    unwatched: Callable[[Finding], str],
 ) -> list[AlertChange]:
-    """Fire the findings that are not open, resolve the open ones not found, and queue messages."""
+    """Fire the findings that are not open, resolve the open ones not found, and queue messages.
+
+    One for which `unwatched` has a reason is dismissed: nothing says that its cause is gone.
+    """
     state, found = transaction.state(ALERTS), {finding.name: finding for finding in findings}
     fired = [(f, "firing", f.message) for name, f in found.items() if name not in state.open]
-    over = [(f, "resolved", f.all_clear) for name, f in state.open.items() if name not in found]
+    over = [
+        (f, "dismissed", f.dismissal(why))
+        if (why := unwatched(f))
+        else (f, "resolved", f.all_clear)
+        for name, f in state.open.items()
+        if name not in found
+    ]
     changes, outbox = [], dict(state.outbox)
     for number, (finding, now, message) in enumerate(fired + over, state.changes + 1):
         about = dict(finding) | {"state": now, "message": message}
@@ -40,16 +51,6 @@ def record_changes(
         changes=state.changes + len(changes),
     )
     return changes
-
-
-def acknowledge(site: str, transaction: Transaction) -> None:
-    """Accept a site's change: its alerts resolve at the next check and its hours train again."""
-    state = transaction.state(ALERTS)
-    own = [f for f in state.open.values() if f.subject.upper() == site.upper() and f.bars_training]
-    if not own:
-        raise InputError(f"site '{site}' has no open bearing or pattern alert")
-    since = max(day_of(finding.since) for finding in own)
-    transaction.set_state(ALERTS, accepted=state.accepted | {site.upper(): since})
 
 
 def deliver_waiting(context: StageContext) -> None:

@@ -18,8 +18,9 @@ from currentcast.monitor.drift.detection import (
 from currentcast.monitor.drift.indicators import daily_indicators
 from currentcast.records.alerts import Finding
 from currentcast.records.currents import DriftDay, TotalsDay
+from currentcast.records.gates import Spell
 from currentcast.records.models import CurrentsModel
-from currentcast.store.catalogue import ALERTS, DRIFT, TOTALS
+from currentcast.store.catalogue import ALERTS, DRIFT, GATES, TOTALS
 from currentcast.store.manifest import Transaction
 from currentcast.store.registry import CURRENTS_REGISTRY
 from currentcast.tasks.shared.context import StageContext
@@ -55,6 +56,15 @@ def check_drift(context: StageContext, transaction: Transaction, days: Days) -> 
     return None
 
 
+def _without_wind(day: np.datetime64, spells: list[Spell]) -> bool:
+    """Whether a day's forecasts lack wind that was set aside, so that their loss is no news."""
+    return any(
+        day_of(spell.aside) <= day and (not spell.over or day <= day_of(spell.over))
+        for spell in spells
+        if spell.aside and spell.scope != "revisions"
+    )
+
+
 def update_indicators(context: StageContext, transaction: Transaction) -> Days:
     """Work out the indicators of days that are new or revised, and return those that count.
 
@@ -65,6 +75,7 @@ def update_indicators(context: StageContext, transaction: Transaction) -> Days:
         return {}
     inputs, state = context.inputs_beside(transaction), transaction.state(DRIFT)
     alert, relearned = transaction.state(ALERTS).open.get("skill-drift"), state.relearned
+    wind_spells = inputs.state(GATES["wind"]).spells
 
     def counting(last: np.datetime64) -> dict[np.datetime64, TotalsDay]:
         kept = (
@@ -72,6 +83,7 @@ def update_indicators(context: StageContext, transaction: Transaction) -> Days:
             for day, entry in inputs.backwards(TOTALS, last)
             if len(entry.hours) >= LEAST_HOURS
             and not any(first <= day <= end for first, end in state.unusual)
+            and not _without_wind(day, wind_spells)
         )
         newest = islice(kept, USUAL_DAYS + WINDOW_DAYS)
         return {day: entry for day, entry in newest if day >= (state.normal_from or day)}

@@ -11,16 +11,17 @@ from currentcast.core.timesteps import DAY, day_of
 from currentcast.monitor.checks.model import check_calibration, check_novelty
 from currentcast.monitor.checks.sites import check_bearing, check_pattern
 from currentcast.monitor.delivery import recipient
-from currentcast.records.alerts import AlertChange, Finding
+from currentcast.records.alerts import AlertChange, AlertsState, Finding
 from currentcast.records.currents import SiteHealth
 from currentcast.store.catalogue import ALERTS, FORECAST, TOTALS, TRAINING
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.tasks.monitor.alerts import deliver_waiting, record_changes
 from currentcast.tasks.shared.context import StageContext, to_hour
 from currentcast.tasks.shared.damage import noting_damage
-from currentcast.tasks.shared.status import awaited, late, store_trouble
+from currentcast.tasks.shared.status import awaited, due
 lazy from currentcast.tasks.monitor.drift import check_drift, update_indicators
 
+_EXPLAINING = ("radar-silent", "wind-late", "input-set-aside")
 SITE_DAYS, NOVELTY_DAYS = 30 * DAY, 2 * DAY
 
 
@@ -46,12 +47,32 @@ def _update(context: StageContext, outputs: Transaction) -> list[AlertChange]:
     if (last := outputs.latest(ALERTS, to_hour(None))) and last.time > context.at:
         return []
     inputs = context.inputs_beside(outputs)
-    found: list[Finding | None] = [*late(context, awaited(context, inputs, outputs))]
-    found += store_trouble(context, inputs)
+    found: list[Finding | None] = [
+        *due(context, inputs, outputs, awaited(context, inputs, outputs))
+    ]
     if context.region.radar:
         found += _check_sites(context, inputs, outputs) + _check_model(context, outputs)
     urls = [] if context.replay else context.region.alerts.urls
-    return record_changes(outputs, context.at, [f for f in found if f], list(map(recipient, urls)))
+    findings = [finding for finding in found if finding]
+    unwatched = partial(_why_unwatched, context, outputs.state(ALERTS), findings)
+    return record_changes(outputs, context.at, findings, list(map(recipient, urls)), unwatched)
+
+
+def _why_unwatched(
+    context: StageContext, state: AlertsState, findings: list[Finding], alert: Finding
+) -> str:
+    """Why an alert is no longer found, if that is not because its cause is gone."""
+    radar, name = context.region.radar, alert.subject
+    if radar and radar.qc.excludes(name, context.at.item()) and not alert.bars_training:
+        return "The site is excluded"
+    if alert.kind.endswith("-silent") and state.retired.get(name.upper()) == alert.since:
+        return "It is acknowledged to have left the network"
+    worse = {f.subject for f in findings if f.kind == "input-set-aside"}
+    if alert.kind == "input-doubted" and name in worse:
+        return "It has now been set aside"
+    if alert.kind == "forecast-fallback" and any(f.kind in _EXPLAINING for f in findings):
+        return "Another alert now tells the cause"
+    return ""
 
 
 def _check_model(context: StageContext, outputs: Transaction) -> list[Finding | None]:

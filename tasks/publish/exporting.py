@@ -4,6 +4,7 @@ from currentcast.core.errors import InputError
 from currentcast.core.timesteps import HOUR
 from currentcast.formats.export.writing import check_target, export
 from currentcast.store.catalogue import ALERTS, FORECAST, SCORES, user_product
+from currentcast.store.history import published_forecast
 from currentcast.store.manifest import Bound
 from currentcast.store.products import select_product
 from currentcast.tasks.shared.context import StageContext
@@ -27,7 +28,9 @@ def export_product(
         raise InputError("--issue chooses a forecast; for other products use --since and --until")
     snapshot = (context.outputs if product.replayed else context.inputs).snapshot()
     if product is FORECAST:
-        newest = snapshot.latest(FORECAST, last or context.at + HOUR)
+        newest = published_forecast(snapshot, last or context.at + HOUR)
+        if not (issue or newest) and (refused := snapshot.latest(FORECAST, last)):
+            raise InputError(f"no forecast has passed its gate; of the last, {refused.refused}")
         first = last = issue or (newest.issue if newest else last)
     dataset = select_product(snapshot, product, first, last, failed=failed)
     if product is ALERTS:

@@ -13,6 +13,7 @@ from currentcast.radar.geometry import box_around
 from currentcast.records.currents import IssuedForecast
 from currentcast.store.catalogue import FORECAST, LATEST, user_product
 from currentcast.store.checksums import checksum
+from currentcast.store.history import published_forecast
 from currentcast.store.manifest import Snapshot
 from currentcast.store.series import read_pieces
 from currentcast.tasks.shared.context import StageContext, to_hour
@@ -25,7 +26,7 @@ MAP_MARGIN_DEGREES = 0.5
 
 
 def publish_latest(context: StageContext) -> bool:
-    """Replace `latest/forecast.nc` if a newer forecast is stored, and return whether one was."""
+    """Replace `latest/forecast.nc` if a newer forecast passed its gate. Returns whether one did."""
     store, snapshot = context.outputs, context.outputs.snapshot()
     published, data = snapshot.state(LATEST).made_from, None
     # Looking again after the write mends the case where a slower, older run wrote last.
@@ -54,7 +55,7 @@ def picture(context: StageContext) -> bytes:
 
 def _latest_entry(snapshot: Snapshot) -> IssuedForecast | None:
     """Format version 1 let a forecast be issued for a time that has not come."""
-    return snapshot.latest(FORECAST, to_hour(None) + HOUR)
+    return published_forecast(snapshot, to_hour(None) + HOUR)
 
 
 def _latest_forecast(snapshot: Snapshot) -> xr.Dataset:

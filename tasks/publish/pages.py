@@ -22,7 +22,7 @@ from currentcast.report.radar import first_hour, radar_view
 from currentcast.report.waves import waves_view
 from currentcast.store import catalogue
 from currentcast.store.catalogue import ALERTS, FORECAST, MODELS, SCORES, TOTALS, WAVES, Product
-from currentcast.store.history import read_cells, read_totals
+from currentcast.store.history import published_forecast, read_cells, read_totals
 from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY
 from currentcast.store.scores import recent_scores
 from currentcast.store.series import read_series
@@ -78,7 +78,7 @@ class _Pages:
         self.context, self.region, self.at = context, context.region, context.at
         self.outputs = context.outputs.snapshot()
         self.inputs = context.inputs_beside(self.outputs)
-        self.issue = self.outputs.latest(FORECAST, self.at)
+        self.issue = published_forecast(self.outputs, self.at)
         self.champion = CURRENTS_REGISTRY.champion(self.outputs, self.at)
         self.sums = recent_scores(self.outputs)
         entries = {self.issue.issue: self.issue} if self.issue else {}

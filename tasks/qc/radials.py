@@ -89,7 +89,8 @@ def _gather(
     since: np.datetime64,
 ) -> tuple[list[Radials], list[Radials]]:
     """A day's files in use, and those hidden by a newer one of their site, stamp and pattern."""
-    files = read_files(snapshot, day)
+    # An old version that a gate brought back must not hide the one that has replaced it.
+    files = sorted(read_files(snapshot, day), key=attrgetter("modified"))
     for file, hour in arrivals.get(day, {}).items():
         if hour >= since:
             radials = attempt(read_placed, file)

@@ -18,14 +18,17 @@ from currentcast.feeds.listing import InputFile
 from currentcast.feeds.reading import Rejected, attempt
 from currentcast.formats.reading import peek_radials
 from currentcast.radar.radials import Radials
+from currentcast.records.alerts import Finding
 from currentcast.store.catalogue import CELLS, GRID, PROVIDED, RADIALS, TOTALS
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.radials import read_files
+from currentcast.tasks.gates.judging import judge
 from currentcast.tasks.qc.grid import Grid, land_version, read_stored_grid, update_grid
 from currentcast.tasks.qc.radials import CONTEXT, Arrivals, combine_days, read_placed
 from currentcast.tasks.qc.totals import check_days
-from currentcast.tasks.shared.aside import mark_stale
+from currentcast.tasks.shared.aside import mark_stale, mark_unjudged
 from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.findings import lost_to_settings
 from currentcast.tasks.shared.intake import Intake
 from currentcast.tasks.shared.refresh import by_month
 
@@ -33,6 +36,7 @@ SECONDS_A_FILE, SECONDS_A_CELL_DAY = 0.002, 2e-5
 # A commit covers this much work, which bounds the memory and what a kill can undo.
 BATCH_DAYS, BATCH_DAYS_WITHOUT_RADIALS, BATCH_VALUES = 400, 3660, 12_000_000
 JOB_DAYS = 8
+COMPARED_DAYS = 30  # before and after a change of settings
 SAMPLED_FILES = 4  # of a new site, to learn how far it sees
 
 
@@ -50,6 +54,22 @@ def check_radar(context: StageContext, *, recent: bool = False) -> bool:
         store.transact(partial(update_grid, region, radar, sample))
     store.transact(partial(_note_settings, radar, land_version(radar)))
     snapshot = store.snapshot()
+    _rebuild(radar, intake, arrivals)
+    judge(context, "radials")
+    _rebuild(radar, intake, {})  # the days in which the gate moved radials
+    if arrivals and store.snapshot().state(GRID).sites:  # they may have widened a site's reach
+        store.transact(partial(update_grid, region, radar, []))
+    if lost := store.transact(_compare_settings):
+        log.warning(lost.message)
+    usable = bool(radar.radials) and intake.finish()
+    if (after := store.snapshot()).state(TOTALS) != snapshot.state(TOTALS):
+        _warn_of_results(after, radar)
+    return usable
+
+
+def _rebuild(radar: Radar, intake: Intake, arrivals: Arrivals) -> None:
+    store = intake.store
+    snapshot = store.snapshot()
     days = sorted({*arrivals, *snapshot.state(TOTALS).stale})
     cells = snapshot.state(CELLS).count or 1
     files = sum(map(len, arrivals.values()))
@@ -60,12 +80,6 @@ def check_radar(context: StageContext, *, recent: bool = False) -> bool:
     )
     for batch in batched(days, int(step), strict=False):
         store.transact(partial(_Rebuild(radar, intake, arrivals, seconds).days, batch))
-    if arrivals and store.snapshot().state(GRID).sites:  # they may have widened a site's reach
-        store.transact(partial(update_grid, region, radar, []))
-    usable = bool(radar.radials) and intake.finish()
-    if days and (after := store.snapshot()).state(TOTALS) != snapshot.state(TOTALS):
-        _warn_of_results(after, radar)
-    return usable
 
 
 def _warn_of_results(snapshot: Snapshot, radar: Radar) -> None:
@@ -134,7 +148,17 @@ def _note_settings(radar: Radar, land: str, transaction: Transaction) -> None:
     affected = {day for day in stored if any(first <= str(day) <= last for first, last in periods)}
     if state.settings:  # else what is stored was made with these, or is marked already
         mark_stale(transaction, stored if settings != state.settings else affected)
+    if state.settings and settings != state.settings and not state.good_before:
+        days = islice(transaction.backwards(TOTALS), COMPARED_DAYS)
+        transaction.set_state(TOTALS, good_before={day: entry.good for day, entry in days})
     transaction.set_state(TOTALS, settings=settings, exclusions=exclusions)
+
+
+def _compare_settings(transaction: Transaction) -> Finding | None:
+    """What passed under earlier settings is remembered only while far less passes now."""
+    if not (lost := lost_to_settings(transaction)) and not transaction.state(TOTALS).stale:
+        transaction.set_state(TOTALS, good_before={})
+    return lost
 
 
 @dataclass(frozen=True)
@@ -157,6 +181,8 @@ class _Rebuild:
         if not (days := days | transaction.among(RADIALS, reached).keys()):
             return
         grid = read_stored_grid(transaction, self.radar)
+        if arrivals:
+            mark_unjudged(transaction, "radials", min(arrivals[min(arrivals)].values()))
         combined = self._combine(grid, days, arrivals, transaction)
         checked = {*transaction.among(TOTALS, days | {day + DAY for day in days}), *combined}
         jobs = [

@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from currentcast.core.timesteps import DAY
-from currentcast.store.catalogue import BUOYS, PROVIDED, RADIALS, TOTALS, WAVE_MODEL, WAVES, Product
+from currentcast.core.timesteps import DAY, hour_of
+from currentcast.store.catalogue import (
+    BUOYS,
+    GATES,
+    PROVIDED,
+    RADIALS,
+    TOTALS,
+    WAVE_MODEL,
+    WAVES,
+    Product,
+)
 from currentcast.store.manifest import Transaction
 from currentcast.store.radials import move_files
 from currentcast.store.sourced import Days, Pick, Reason, move_rows
@@ -36,6 +45,14 @@ def note_changed(
     elif lost_rows and product is (BUOYS if transaction.shards(BUOYS) else WAVE_MODEL):
         for day in days:  # estimated again, an hour without a buoy would keep its old value
             transaction.put(WAVES, day, None)
+
+
+def mark_unjudged(transaction: Transaction, source: str, first: np.datetime64) -> None:
+    """Make a source's gate judge again from an hour or a run on."""
+    if source in GATES:
+        gate = transaction.changed_state(GATES[source])
+        first = min(hour_of(first), gate.unjudged or hour_of(first))
+        transaction.set_state(GATES[source], unjudged=first, revision=gate.revision + 1)
 
 
 def mark_stale(

@@ -7,9 +7,10 @@ import xarray as xr
 from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
 
-from currentcast.core.arrays import Degrees
+from currentcast.core.arrays import Degrees, Floats, Index, Mask
 from currentcast.core.errors import InputError
-from currentcast.radar.geometry import cartesian_km, cell_coordinates
+from currentcast.core.log import log
+from currentcast.radar.geometry import cartesian_km, cell_coordinates, spacing_km
 from currentcast.records.currents import Positions
 from currentcast.store.catalogue import CELLS, Product
 from currentcast.store.history import read_cells
@@ -19,6 +20,8 @@ from currentcast.store.partitions import write_partition
 MAX_CELLS = 200_000
 # Wider than the rounding of any file or a mooring's swing, narrower than any radar grid.
 SAME_CELL_KM = 0.1
+# A grid that comes back with the same spacing, and all its points a little off, is the same grid.
+LEAST_GRID_POINTS, SAME_SPACING, HALF_DIAGONAL = 4, 0.1, 0.71
 RESAMPLE_GROWTH = 1.05  # wind and model files are sampled again once the region has grown so
 
 
@@ -35,12 +38,16 @@ class Cells:
         self._transaction, self._product = transaction, product
         self._same_km, self._most = same_km, most
         self.lat, self.lon = read_cells(transaction, product)
+        self.moved_km = 0.0  # how far the last grid that had moved lay from its cells
 
     def identify(self, lat: Degrees, lon: Degrees) -> NDArray[np.intp]:
         """The id of each position, appending the unknown ones in the order given."""
         points = cartesian_km(lat, lon)
         distance, ids = KDTree(cartesian_km(self.lat, self.lon)).query(points)
-        unknown = np.flatnonzero(~(distance <= self._same_km))
+        known = distance <= self._same_km
+        if self._product is CELLS and known.mean() < 0.5:
+            known = self._after_a_move(lat, lon, distance, ids) | known
+        unknown = np.flatnonzero(~known)
         if not unknown.size:
             return ids
         tree = KDTree(points[unknown])
@@ -59,8 +66,24 @@ class Cells:
         self.lon = np.append(self.lon, lon[unknown[new]])
         return ids
 
+    def _after_a_move(self, lat: Degrees, lon: Degrees, distance: Floats, ids: Index) -> Mask:
+        """The positions of a moved grid that stand for their nearest cells, one for each."""
+        same = np.zeros(lat.size, bool)
+        if min(lat.size, self.lat.size) < LEAST_GRID_POINTS:
+            return same
+        own, spacing = spacing_km(lat, lon), spacing_km(self.lat, self.lon)
+        near = distance <= HALF_DIAGONAL * spacing
+        if abs(own - spacing) > SAME_SPACING * spacing or near.mean() < 0.5:
+            return same
+        nearest_first = np.flatnonzero(near)[np.argsort(distance[near], kind="stable")]
+        same[nearest_first[np.unique(ids[nearest_first], return_index=True)[1]]] = True
+        self.moved_km = float(np.median(distance[same]))
+        return same
+
     def save(self) -> None:
         transaction, product, count = self._transaction, self._product, self.lat.size
+        if self.moved_km:
+            log.warning(f"the grid has moved by {1000 * self.moved_km:.0f} m, and keeps its cells")
         if count != (stored := transaction.state(product)).count:
             positions = xr.Dataset(coords=cell_coordinates(self.lat, self.lon))
             path = write_partition(transaction.store, product, "cells", positions)

@@ -10,7 +10,9 @@ from currentcast.cli.tables import print_table
 from currentcast.core.errors import InputError
 lazy from currentcast.core.timesteps import day_of
 lazy from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY, Registry
-lazy from currentcast.tasks.monitor import alerts
+lazy from currentcast.tasks.gates.judging import judge
+lazy from currentcast.tasks.monitor import decisions as deciding
+lazy from currentcast.tasks.qc.stage import check_radar
 lazy from currentcast.tasks.shared.context import StageContext
 
 app = typer.Typer()
@@ -58,7 +60,19 @@ def models(
 
 
 @app.command()
-def acknowledge(region: RegionFile, site: Annotated[str, typer.Argument(metavar="SITE")]) -> None:
-    """Accept a site's changed bearing or antenna pattern, so that its hours train again."""
-    StageContext.of(region).outputs.transact(partial(alerts.acknowledge, site))
-    print(f"the change at {site} is accepted; its alert resolves at the next check")
+def acknowledge(
+    region: RegionFile,
+    subject: Annotated[
+        str,
+        typer.Argument(metavar="WHAT", help="A site or buoy, totals, wind, roms, qc, forecast."),
+    ],
+) -> None:
+    """Accept that a change is real: its alert ends, and what was set aside comes back."""
+    context = StageContext.of(region)
+    sources = context.inputs.transact(partial(deciding.acknowledge, context, subject))
+    for source in sources:
+        judge(context, source)
+    if {"totals", "radials"} & set(sources):
+        check_radar(context, recent=True)
+    back = " Its data are in use, and the next forecast takes them." * bool(sources)
+    print(f"the change at {subject} is accepted; its alert ends at the next check.{back}")

@@ -18,6 +18,7 @@ lazy from currentcast.store.sealing import seal, unsealed
 lazy from currentcast.store.sourced import Days
 lazy from currentcast.tasks.fill.stage import fill
 lazy from currentcast.tasks.forecast.audit import restore_forecasts
+lazy from currentcast.tasks.gates.judging import judge
 lazy from currentcast.tasks.housekeeping import recovery, retraction
 lazy from currentcast.tasks.publish.latest import publish_latest
 lazy from currentcast.tasks.publish.site import publish_site
@@ -103,6 +104,8 @@ def retract(
         taken = retraction.find_taken(context, store.snapshot(), files)
     estimated = newest_hour(store.snapshot(), WAVES, None)
     days = store.transact(partial(retraction.retract, context, taken, undo=undo))
+    for source in ("totals", "wind", "roms"):
+        judge(context, source)
     check_radar(context, recent=True)
     _refresh(context, days if estimated else set(), estimated)
     names = {file.name for file in taken}

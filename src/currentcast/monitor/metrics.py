@@ -33,5 +33,7 @@ def prometheus_text(status: Status) -> bytes:
     gauge("coverage_ratio", "Share of cells with a good vector, last day", {"": status.coverage})
     gauge("rmse_meters_per_second", "Vector RMSE, last week", status.rmse, "forecaster")
     gauge("open_alerts", "Alerts open or due", {kind: kinds.count(kind) for kind in KINDS}, "kind")
+    sound = {source: int(verdict == "sound") for source, verdict in status.inputs.items()}
+    gauge("input_sound", "1 when its gate neither doubts nor stops an input", sound, "input")
     gauge("undelivered_alerts", "Messages waiting for delivery", {"": status.undelivered})
     return generate_latest(registry)

@@ -14,7 +14,38 @@ _ACCEPT = (
     "Until this alert resolves or you accept the change with `currentcast acknowledge REGION "
     "{subject}`, the site's hours are left out of training."
 )
+_REAL = "If it is real, `currentcast acknowledge REGION {subject}` accepts it"
 KINDS = {
+    "input-set-aside": Kind(
+        "Input from {subject} is wrong and has been set aside",
+        "a change in the files or in how they are made",
+        "The forecast goes on as if it were absent. Mend the files. "
+        + _REAL
+        + " and brings the data back.",
+    ),
+    "input-doubted": Kind(
+        "Input from {subject} may be wrong",
+        "a change in the files, or a sudden turn of the weather",
+        "It is still in use, so check it now; `currentcast retract` takes a file out. "
+        + _REAL
+        + ".",
+    ),
+    "qc-rejecting": Kind(
+        "Quality control throws away many more vectors",
+        "the files are in another unit, or the radar is disturbed",
+        "See the Radar page. If new settings are meant, run `currentcast acknowledge REGION qc`.",
+    ),
+    "forecast-refused": Kind(
+        "The forecast was refused",
+        "a wrong input that no gate caught, or a damaged model",
+        "`latest/` keeps the last good one. Check the newest inputs, and `currentcast models`.",
+    ),
+    "forecast-fallback": Kind(
+        "The forecast has fallen back",
+        "an input's files hold less than they did",
+        "Trust it less, and check that input. If shorter wind runs are meant, run "
+        "`currentcast acknowledge REGION forecast`.",
+    ),
     "skill-drift": Kind(
         "Forecast skill has drifted",
         "the sea or the measurements have changed since the model was trained",

@@ -42,7 +42,8 @@ class Finding(Record):
     def details(self) -> str:
         kind = KINDS[self.kind]
         action = kind.action.format(subject=self.subject)
-        return f"{self.figures}. Likely cause: {self.cause or kind.cause}. {action}"
+        cause = self.cause or kind.cause
+        return f"{self.figures}. Likely cause: {cause}{'.' * (not cause.endswith('?'))} {action}"
 
     @property
     def message(self) -> str:
@@ -56,11 +57,15 @@ class Finding(Record):
         began = day_of(self.since)
         return f"No longer so: {self.title}. It began on {began}: {self.figures}. {advice}"
 
+    def dismissal(self, why: str) -> str:
+        """For an alert that ends although its cause has not."""
+        return f"Still so, but no longer watched: {self.title}, since {day_of(self.since)}. {why}."
+
 
 class AlertChange(Record):
     time: Time
     kind: str
-    state: Literal["firing", "resolved"]
+    state: Literal["firing", "resolved", "dismissed"]
     subject: str
     message: str
 
@@ -79,3 +84,4 @@ class AlertsState(Record):
     outbox: dict[str, Undelivered] = {}  # by the key of its change
     changes: int = 0
     accepted: dict[str, Time] = {}  # by site, the day from which its change is the new normal
+    retired: dict[str, Time] = {}  # by site or buoy that has left the network, its last hour

@@ -1,5 +1,6 @@
 """What the manifest says of the currents, from the radials to the scores of the forecasts."""
 
+import json
 from typing import Annotated, Self
 
 import numpy as np
@@ -15,6 +16,9 @@ type Sums = dict[str, list[float]]  # by forecaster: the count, the squared erro
 
 # What is known of a total vector, beside its flags.
 MEASURES = ("u", "v", "gdop", "n_radials", "n_sites", "u_error", "v_error")
+# The values of a forecast's `basis` that rest on each input.
+WITH_RADAR = ("radar_and_wind", "radar_and_previous_run", "radar_alone")
+WITH_WIND = ("radar_and_wind", "radar_and_previous_run", "wind_and_tides")
 
 
 class Positions(Record):
@@ -66,6 +70,7 @@ class TotalsState(Record):
     revision: int = 0
     settings: str = ""
     exclusions: list[str] = []  # each one's first day, last day and digest
+    good_before: dict[Time, int] = {}  # on the last days, under settings that passed far more
 
 
 class RunsDay(Partitioned):
@@ -99,19 +104,25 @@ class IssuedForecast(Partitioned):
     novelty: float | None
     perfect_wind: bool
     created: OptionalTime = None  # by the clock; format version 1 did not keep it
+    refused: str = ""  # why its gate kept it from being published
+    unused: float = 0  # the share of the newest vectors that lay where its model knows no cell
 
     @classmethod
     def of(cls, rows: xr.Dataset) -> Self:
         basis, novelty = rows["basis"], float(rows["novelty"].values[0])
         names, live = basis.attrs["flag_meanings"].split(), bool(rows.attrs.get("live"))
+        issue = hour_of(rows["issue_time"].values[0])
+        verdict = json.loads(rows.attrs.get("gate", "{}")).get(str(issue), {})
         codes, hours = np.unique_counts(basis.values)
         return cls(
-            issue=hour_of(rows["issue_time"].values[0]),
+            issue=issue,
             model=rows.attrs["model"],
             live=live,
             hours_from={names[code]: int(n) for code, n in zip(codes, hours, strict=True)},
             novelty=round(novelty, 3) if np.isfinite(novelty) else None,
             perfect_wind=bool(rows.attrs["perfect_wind"]) and not live,
+            refused=verdict.get("refused", ""),
+            unused=verdict.get("unused", 0),
             created=rows.attrs.get("date_created", "").removesuffix("Z"),
         )
 

@@ -23,6 +23,7 @@ class Status:
     held: bool  # by a rollback
     rmse: Errors  # over the last week
     undelivered: int
+    inputs: dict[str, str]  # by source, what its gate says: "sound", "doubted" or "set aside"
     alerts: list[Finding]  # open or due
 
     @property
@@ -48,6 +49,7 @@ class Status:
             "basis": self.basis,
             "model": model,
             "rmse": self.rmse,
+            "inputs": self.inputs,
             "undelivered": self.undelivered,
             "alerts": [
                 {"kind": a.kind, "subject": a.subject, "since": str(a.since), "message": a.message}

@@ -23,13 +23,16 @@ def health(status: Status, *, wind: bool) -> Spec:
             time = status.newest[name]
             age = status.age_hours(time)
             form = "%d %b %H:%M UTC" if (age or 0) < 24 * 30 else "%d %b %Y"
-            tone = "bad" if AWAITED[name][0] in kinds or not time else "good"
+            troubles = {AWAITED[name][0], f"{name}-refused"}
+            tone = "bad" if troubles & kinds or not time else "good"
             tiles.append(_tile(label, _age(age), format(time.item(), form) if time else "", tone))
     if sites := status.sites:
         troubled = sorted({alert.subject for alert in status.alerts} & sites.keys())
         note = f"look at {', '.join(troubled[:6])}" if troubled else "no alert"
         value = f"{len(sites) - len(troubled)} of {len(sites)}"
         tiles.append(_tile("Sites well", value, note, "bad" if troubled else "good"))
+    if status.inputs:
+        tiles.append(_gates(status.inputs))
     stale = "forecast-stale" in kinds
     if status.basis and not stale:
         tiles.append(_fallback(status.basis, wind))
@@ -57,6 +60,13 @@ def health(status: Status, *, wind: bool) -> Spec:
 def _alert(alert: Finding) -> Spec:
     text = alert.details[:1].upper() + alert.details[1:]
     return {"title": alert.title, "since": when(alert.since), "text": text}
+
+
+def _gates(inputs: dict[str, str]) -> Spec:
+    troubled = [f"{name} {verdict}" for name, verdict in inputs.items() if verdict != "sound"]
+    value = f"{len(inputs) - len(troubled)} of {len(inputs)}"
+    note = ", ".join(troubled) or "nothing set aside"
+    return _tile("Inputs sound", value, note, "bad" if troubled else "good")
 
 
 def _fallback(hours: dict[str, int], wind: bool) -> Spec:

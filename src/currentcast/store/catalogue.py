@@ -8,7 +8,7 @@ import numpy as np
 lazy import xarray as xr
 
 from currentcast.core.errors import InputError
-from currentcast.records import alerts, currents, files, models, waves
+from currentcast.records import alerts, currents, files, gates, models, waves
 from currentcast.records.base import Partitioned, Record
 from currentcast.records.variables import About
 from currentcast.store import upgrades
@@ -219,6 +219,10 @@ SOURCES: Mapping[str, Product] = frozendict(
 INPUTS = frozendict(
     (source, Product(f"{source}-inputs", str, files.InputEntry, files.ScanState))
     for source in SOURCES
+)
+GATES = frozendict(
+    (source, _state_only(f"{source}-gate", gates.Gate))
+    for source in ("radials", "totals", "wind", "roms")
 )
 RETRACTED = Product("retracted", str, files.Retraction, Record)  # by the file's name
 UPKEEP = _state_only("upkeep", files.Upkeep)

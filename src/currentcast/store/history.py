@@ -11,8 +11,8 @@ from currentcast.core.errors import NotEnoughData
 from currentcast.core.timesteps import DAY, HOUR, day_of, hour_of, last_hour, month_of
 from currentcast.radar.flags import FAIL
 from currentcast.radar.geometry import cell_coordinates
-from currentcast.records.currents import Positions, RunsDay
-from currentcast.store.catalogue import CELLS, TOTALS, WIND, Product
+from currentcast.records.currents import IssuedForecast, Positions, RunsDay
+from currentcast.store.catalogue import CELLS, FORECAST, TOTALS, WIND, Product
 from currentcast.store.manifest import Bound, Snapshot
 lazy from currentcast.store.partitions import read_partition
 lazy from currentcast.store.series import join, read_pieces
@@ -36,6 +36,11 @@ def newest_hour(snapshot: Snapshot, product: Product, at: Bound) -> np.datetime6
     days = snapshot.backwards(product, at)
     hours = (last_hour(day, entry.hours, at or day + DAY) for day, entry in days)
     return next((hour for hour in hours if hour is not None), None)
+
+
+def published_forecast(snapshot: Snapshot, at: Bound) -> IssuedForecast | None:
+    """The newest forecast up to a time that its gate did not refuse."""
+    return next((entry for _, entry in snapshot.backwards(FORECAST, at) if not entry.refused), None)
 
 
 def span(snapshot: Snapshot, until: Bound = None) -> tuple[np.datetime64, np.datetime64]:

@@ -4,7 +4,7 @@ No file's rows replace another's: all are kept, and a reader gets the newest fil
 that must not count move to the product's `aside`, where no reader looks, and can move back.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -30,6 +30,8 @@ class Reason(IntEnum):
     IN_USE = 0
     RETRACTED = 1
     FUTURE = 2
+    FAULTY = 3  # in a spell that a gate found
+    CONTRADICTING = 4  # a distorted copy of the rows that it would have replaced
 
 
 def source_id(name: str) -> int:
@@ -38,12 +40,15 @@ def source_id(name: str) -> int:
 
 
 def read_rows(
-    snapshot: Snapshot, product: Product, days: Collection[np.datetime64]
+    snapshot: Snapshot,
+    product: Product,
+    days: Collection[np.datetime64],
+    variables: Sequence[str] | None = None,
 ) -> list[xr.Dataset]:
     """Every file's rows on these days, in use or not, in pieces. `aside` holds their `Reason`."""
     assert product.aside
     used, aside = (
-        read_pieces(snapshot.store, part, snapshot.among(part, sorted(days)), raw=True)
+        read_pieces(snapshot.store, part, snapshot.among(part, sorted(days)), variables, raw=True)
         for part in (product, product.aside)
     )
     return [with_reason(product, piece, Reason.IN_USE) for piece in used] + aside
@@ -96,6 +101,7 @@ def add_rows(
     """Store new rows, and drop the `withdrawn` ones of `days`. Returns the days that changed.
 
     A file's new version replaces its old one only within its own period, since it may be rolling.
+    One that contradicts the old leaves it in use.
     """
     columns = list(range(len(product.identity)))  # the source, and all of the identity but its time
 
@@ -109,11 +115,18 @@ def add_rows(
             )
         )
 
-    periods = table(new).groupby(columns)[len(columns)].agg(["min", "max"])
+    def within(rows: xr.Dataset, arrived: pd.DataFrame) -> Mask:
+        periods = arrived.groupby(columns)[len(columns)].agg(["min", "max"])
+        own = table(rows).join(periods, on=columns)
+        return own[len(columns)].between(own["min"], own["max"]).to_numpy()
+
+    arrived, believed = table(new), new["aside"].values != Reason.CONTRADICTING
 
     def kept(rows: xr.Dataset) -> xr.Dataset:
-        own = table(rows).join(periods, on=columns)
-        replaced = own[len(columns)].between(own["min"], own["max"]).to_numpy()
+        replaced = within(rows, arrived)
+        if not believed.all():
+            spared = rows["aside"].values != Reason.CONTRADICTING
+            replaced = np.where(spared, within(rows, arrived[believed]), replaced)
         return rows.isel({product.along: ~replaced & ~withdrawn(rows)})
 
     days = days | set(np.unique(row_keys(product, new)))

@@ -41,9 +41,14 @@ def blanks(
     if climate:
         is_map = climate.is_map & (present.sum(axis=1) >= LEAST_MAP_POINTS)
         proofs = (_no_calm(speed, is_map, climate), _no_chance(frozen, is_map, climate), partial)
-    yield Blank("zero", zero, proofs[0], "every value is zero")
-    yield Blank("frozen", frozen, proofs[1], "it is frozen: each hour repeats the one before")
-    yield Blank("partial", partial, proofs[2], "it covers only part of the region")
+    yield Blank("zero", zero, proofs[0], "every value is zero: a failed sensor or export")
+    yield Blank("frozen", frozen, proofs[1], "each hour repeats the one before: the feed is frozen")
+    yield Blank(
+        "partial",
+        partial,
+        proofs[2],
+        "it covers only part of the region: another domain, or a cut-off download",
+    )
 
 
 def _no_calm(speed: Floats, is_map: Mask, climate: Climate) -> Mask:

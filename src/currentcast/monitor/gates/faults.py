@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from currentcast.core.arrays import Mask, Numbers, Times
-from currentcast.core.timesteps import DAY
+from currentcast.core.timesteps import HOUR
 from currentcast.records.gates import Accepted, Spell
 
 CLIMATE_DAYS = 30
+ONSET = 5 * HOUR
 LEAST_COVERAGE = 0.8  # of the usual
 
 
@@ -33,15 +34,16 @@ DISTORTIONS = frozendict(
     swapped=Distortion("u and v swapped?", swaps=True),
 )
 SOUND = Distortion("")
+TURNS = ("reversed", "swapped", "flipped")
 
 
 def compared(fault: str, reference: str) -> str:
     """What a distortion looks like, in words: '3.6 times the previous run: km/h?'."""
     hint, scale, swaps = DISTORTIONS[fault]
     if swaps:
-        return f"the mirror image of {reference}: {hint}"
+        return f"it is the mirror image of {reference}: {hint}"
     relation = f"{round(scale, 1):g} times" if scale > 0 else "opposite to"
-    return f"{relation} {reference}: {hint}"
+    return f"it is {relation} {reference}: {hint}"
 
 
 def set_aside(times: Times, spells: Sequence[Spell]) -> Mask:
@@ -54,9 +56,11 @@ def set_aside(times: Times, spells: Sequence[Spell]) -> Mask:
 
 
 def excused(times: Times, fault: str, accepted: Sequence[Accepted]) -> Mask:
-    """When a fault is not raised: in an accepted stretch, and until its change is the climate."""
+    """When a fault is not raised: where it was accepted, and at the onset of any that was."""
     spared = np.zeros(times.shape, bool)
     for stretch in accepted:
-        longer = CLIMATE_DAYS * DAY * (stretch.fault == fault)
-        spared |= (times >= stretch.since) & (times <= stretch.until + longer)
+        until = max(
+            stretch.since + ONSET, stretch.until if stretch.fault == fault else stretch.since
+        )
+        spared |= (times >= stretch.since) & (times <= until)
     return spared

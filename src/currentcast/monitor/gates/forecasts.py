@@ -10,14 +10,12 @@ from currentcast.core.timesteps import HOUR
 from currentcast.forecast.inputs import ForecastInputs
 from currentcast.forecast.issuing import BASES, RADAR_DOWN_HOURS
 from currentcast.forecast.runs import LONGEST_STEP_HOURS
-
-WITH_RADAR = tuple(name for name in BASES if name.startswith("radar"))
-WITH_WIND = ("radar_and_wind", "radar_and_previous_run", "wind_and_tides")
+from currentcast.records.currents import WITH_RADAR, WITH_WIND
 
 
 class Verdict(NamedTuple):
     refused: str  # why it may not be published; empty if it may
-    unused: float  # the share of the newest measured vectors that lie where the model knows none
+    unused: float  # the share of the newest vectors that lie where the model knows none, if most
 
 
 def judge_forecast(
@@ -43,8 +41,10 @@ def judge_forecast(
         refused = f"it claims the radar, which measured nothing in {RADAR_DOWN_HOURS} h"
     elif windy.size and not _has_wind(inputs.wind, windy[-1]):
         refused = f"it claims wind up to {windy[-1].astype('M8[h]')}:00, where there is none"
-    known = measured[-1, trained_cells].sum() / measured[-1].sum() if measured.size else 1
-    return Verdict(refused, round(1 - float(known), 2))
+    newest = measured[-1:]  # a few stray vectors, in an hour of bad reception, tell nothing
+    enough = newest.sum() >= max(len(trained_cells) / 10, 1)
+    known = newest[:, trained_cells].sum() / newest.sum() if enough else 1
+    return Verdict(refused, round(1 - float(known), 2) if known < 0.5 else 0)
 
 
 def _has_wind(wind: xr.Dataset | None, time: np.datetime64) -> bool:

@@ -81,6 +81,8 @@ def judge_runs(
     for run in runs:
         now = run.reference
         believed = [other for other in believed if other.reference >= now - HISTORY]
+        if any(stretch.since == now for stretch in accepted):
+            believed = []  # the runs before an accepted change are no standard for those after
         spell = next((s for s in spells if s.found <= now and (not s.over or now < s.over)), None)
         if not start or now >= start:
             verdict = _verdict(run, believed, spell, speeds)
@@ -100,18 +102,21 @@ def _verdict(run: Run, earlier: list[Run], spell: Spell | None, speeds: Speeds) 
     known = len(earlier) >= LEAST_EARLIER_RUNS and bool(np.nanstd(size(earlier[-1].values)) > 1e-6)
     speed = size(run.values)
     if (known or held) and (speed == 0).mean() > 0.5:
-        return _Verdict("zero", "every value is zero")
+        return _Verdict("zero", "every value is zero: a failed run or export")
     usual = float(np.median([other.coverage for other in earlier])) if known else 0
     usual = spell.usual if spell and held == "partial" else usual
     if run.coverage < LEAST_COVERAGE * usual:
-        figures = f"it covers only part of the region, {run.coverage:.0%} in place of {usual:.0%}"
+        figures = (
+            f"it covers only part of the region, {run.coverage:.0%} in place of {usual:.0%}: "
+            "another domain, or a cut-off download"
+        )
         return _Verdict("partial", figures, usual)
     # While sound runs still reach into it, they decide, so that one odd run starts no long spell.
     sound = [r for r in earlier if spell and r.reference < spell.found]
     expected = _expected(run, sound, NEAR) if sound else None
     expected = _expected(run, earlier) if expected is None else expected
     if expected is not None and (known or held):
-        fault = _against(run, expected, held)
+        fault = best_distortion(run, expected, held)
         verdict = _Verdict(fault, compared(fault, "the previous run")) if fault else None
     else:
         verdict = _alone(run, earlier, spell, speeds)
@@ -138,7 +143,7 @@ def _expected(run: Run, earlier: list[Run], least: np.timedelta64 = 0 * HOUR) ->
     return total * (1 / weight) if reached.size and np.ptp(reached) >= least else None
 
 
-def _against(run: Run, expected: Vectors, held: str) -> str:
+def best_distortion(run: Run, expected: Vectors, held: str) -> str:
     """The distortion that makes a run agree with the earlier ones where they overlap, if any."""
     rows = np.isfinite(expected).any(axis=1)
     new, old = (run.values + 0 * expected)[rows], expected[rows]
@@ -171,4 +176,4 @@ def _alone(run: Run, earlier: list[Run], spell: Spell | None, speeds: Speeds) ->
     if speed <= np.fmax(speeds.lasting, STRONGER * usual) or np.ptp(run.times) < NEAR:
         return None
     fault = "km_h" if speed < 2 * speeds.lasting else "tenfold"
-    return _Verdict(fault, f"{speed:.1f} m/s for most of a run: {DISTORTIONS[fault].hint}")
+    return _Verdict(fault, f"it holds {speed:.1f} m/s for most of a run: {DISTORTIONS[fault].hint}")

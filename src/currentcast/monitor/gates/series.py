@@ -50,7 +50,8 @@ class Evidence(NamedTuple):
 @dataclass(frozen=True)
 class Limits:
     jumps: Mapping[str, Evidence]  # by distortion
-    is_wind: bool  # it covers the whole region, and no quality control has limited its speed
+    is_wind: bool
+    covers_all: bool  # as a model does, and a radar does not
 
 
 WIND_LIMITS = Limits(
@@ -61,10 +62,19 @@ WIND_LIMITS = Limits(
         swapped=Evidence(9.5, 12),
     ),
     is_wind=True,
+    covers_all=True,
 )
 CURRENT_LIMITS = Limits(
     frozendict(knots=Evidence(8, 10), km_h=Evidence(12, 14), tenfold=Evidence(12, 14)),
     is_wind=False,
+    covers_all=False,
+)
+
+
+LIMITS = frozendict(
+    wind=WIND_LIMITS,
+    totals=CURRENT_LIMITS,
+    roms=Limits(WIND_LIMITS.jumps, is_wind=False, covers_all=True),
 )
 
 
@@ -159,7 +169,7 @@ class _Judge:
         return row + int(mask[row:].argmax()) if mask[row:].any() else None
 
     def _find_blanks(self, start: int) -> None:
-        usual = self.climate.coverage if self.climate and self.limits.is_wind else 0
+        usual = self.climate.coverage if self.climate and self.limits.covers_all else 0
         if spell := self._open("partial"):
             usual = spell.usual
         for fault, lasts, proves, figures in blanks(self.values, self.climate, usual):
@@ -283,7 +293,7 @@ class _Judge:
             return None
         median = float(np.nanmedian(speed[begins[at] : at + 1]))
         fault = "km_h" if median < 2 * ENDLESS_GALE_M_S else "tenfold"
-        figures = f"{median:.0f} m/s for three days: {DISTORTIONS[fault].hint}"
+        figures = f"it holds {median:.0f} m/s for three days: {DISTORTIONS[fault].hint}"
         since = max([self.times[begins[at]], *(s.over for s in self.spells if s.over)])
         facts = {"fault": fault, "figures": figures, "since": min(since, self.times[at])}
         return self._opening(at, spell, aside=self.times[at], **facts)

@@ -1,9 +1,11 @@
 """The gate on radials: a site whose sign has flipped, against its last hours and its neighbours."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +13,14 @@ from numpy.typing import NDArray
 from currentcast.core.arrays import Floats
 from currentcast.core.timesteps import HOUR
 from currentcast.monitor.gates.climate import TIDES_HOURS
-from currentcast.monitor.gates.faults import excused, set_aside
+from currentcast.monitor.gates.faults import excused
 from currentcast.radar.radials import Radials, joined
 from currentcast.records.gates import Accepted, Spell
 
 BOX_DEGREES = 0.07
 LEAST_BOXES = 5
 HISTORY = 9 * HOUR
-LONGEST_GAP = 3 * HOUR  # after a longer one the tide may have turned
+LONGEST_GAP_HOURS = 3  # after a longer one the tide may have turned
 NOISE_M_S = 0.01
 # Each is the logarithm of how much better the radials fit with their sign changed.
 OWN_PROOF, OTHERS_PROOF = 0.3, 0.35
@@ -47,9 +49,14 @@ class Boxes:
 type Hour = dict[str, Boxes]  # by site
 
 
-class _Seen(NamedTuple):
-    boxes: Boxes  # with the sign that is believed
-    against_others: float
+@dataclass
+class _Seen:
+    hour: int
+    sites: Hour  # with the signs that are believed
+
+    @cached_property
+    def against_others(self) -> dict[str, float]:
+        return _against_others(self.sites)
 
 
 def in_boxes(files: Sequence[Radials]) -> dict[np.datetime64, Hour]:
@@ -78,94 +85,79 @@ def judge_sites(
     hours: Mapping[np.datetime64, Hour],
     *,
     start: np.datetime64 | None = None,
-    known: Mapping[str, Sequence[Spell]] = frozendict(),
-    accepted: Mapping[str, Sequence[Accepted]] = frozendict(),
-) -> dict[str, list[Spell]]:
-    """Each site's spells: those `known` from before `start`, and what follows.
+    known: Sequence[Spell] = (),
+    accepted: Sequence[Accepted] = (),
+) -> list[Spell]:
+    """The spells of all sites: those `known` from before `start`, and what follows.
 
     `hours` should reach back HISTORY before `start`.
     """
-    spells: dict[str, list[Spell]] = defaultdict(list)
-    for site, own in known.items():
-        spells[site] = [s.as_before(start) for s in own if start and s.found < start]
-    past: dict[str, dict[np.datetime64, _Seen]] = defaultdict(dict)
+    spells = [s.as_before(start) for s in known if s.found < start] if start else []
+    past: list[_Seen] = []
 
-    def as_believed(hour: np.datetime64) -> dict[str, _Seen]:
-        sites = {
-            site: boxes.flipped() if set_aside(np.array(hour), spells[site]) else boxes
-            for site, boxes in hours[hour].items()
-        }
-        return {site: _Seen(sites[site], gain) for site, gain in _against_others(sites).items()}
+    def as_believed(hour: np.datetime64) -> _Seen:
+        flipped = {s.site for s in spells if s.found <= hour and (not s.over or hour < s.over)}
+        sites = {site: b.flipped() if site in flipped else b for site, b in hours[hour].items()}
+        return _Seen(int(hour.astype("M8[h]").astype(np.int64)), sites)
 
     for hour in sorted(hours):
-        seen = as_believed(hour)
-        for site in seen:
-            turns = [t for s in spells[site] for t in (s.found, s.over) if t and t < hour]
-            past[site] = {
-                time: old._replace(against_others=0) if time < max(turns, default=time) else old
-                for time, old in past[site].items()
-                if time >= hour - HISTORY
-            }
-        verdicts = [_verdict(site, now, hour, past[site]) for site, now in seen.items()]
+        now = as_believed(hour)
+        past = [seen for seen in past if seen.hour >= now.hour - HISTORY // HOUR]
+        verdicts = (_verdict(site, now, past) for site in now.sites if not start or hour >= start)
         # One wrong site puts its neighbours in doubt too, so only the surest is taken.
-        if (not start or hour >= start) and (verdict := max(filter(None, verdicts), default=None)):
+        if verdict := max(filter(None, verdicts), default=None):
             _, site, figures = verdict
-            if spells[site] and not spells[site][-1].over:
-                spells[site][-1] = spells[site][-1].but(over=hour)
-            elif not excused(np.array(hour), "flipped", accepted.get(site, ())):
+            if spell := next((s for s in spells if s.site == site and not s.over), None):
+                spells[spells.index(spell)] = spell.but(over=hour)
+            elif not excused(np.array(hour), "flipped", [a for a in accepted if a.site == site]):
                 spell = Spell(fault="flipped", figures=figures, since=hour, found=hour, aside=hour)
-                spells[site].append(spell)
-            seen = as_believed(hour)
-        for site, now in seen.items():
-            past[site][hour] = now
-    return {site: own for site, own in spells.items() if own}
+                spells.append(spell.but(site=site))
+            now = as_believed(hour)
+        past.append(now)
+    return spells
 
 
-def _verdict(
-    site: str, now: _Seen, hour: np.datetime64, past: Mapping[np.datetime64, _Seen]
-) -> tuple[float, str, str] | None:
+def _verdict(site: str, now: _Seen, past: list[_Seen]) -> tuple[float, str, str] | None:
     """How sure it is that the site's sign is not what it is believed to be, and why."""
-    own = _against_itself(now.boxes, hour, past)
-    if own > OWN_PROOF and not now.against_others < -OWN_PROOF:
+    heard = [seen for seen in (*past, now) if site in seen.sites]
+    own = _against_itself(site, *heard[-3:]) if len(heard) >= 3 else np.nan
+    if own > OWN_PROOF and not now.against_others[site] < -OWN_PROOF:
         return 1 + own, site, f"its radials are opposite to its last hours: {_HINT}"
     # In a storm, sound sites contradict each other for hours. So the neighbours alone decide
     # only where the flip could have gone unseen, during a silence.
-    times = np.array([hour - HISTORY - HOUR, *past, hour])
-    if not (silences := np.flatnonzero(np.diff(times) > LONGEST_GAP)).size:
+    steps = pairwise([now.hour - int(HISTORY // HOUR) - 1, *(seen.hour for seen in heard)])
+    silences = [
+        place for place, (one, other) in enumerate(steps) if other - one > LONGEST_GAP_HOURS
+    ]
+    if not silences or len(heard := heard[silences[-1] :]) < LEAST_HOURS:
         return None
-    others = [seen.against_others for seen in (*past.values(), now)][silences[-1] :]
-    if len(others) >= LEAST_HOURS and np.min(others) > 0 and np.mean(others) > OTHERS_PROOF:
-        return float(np.mean(others)), site, f"its radials are opposite to its neighbours': {_HINT}"
+    others = np.array([seen.against_others[site] for seen in heard])
+    if others.min() > 0 and others.mean() > OTHERS_PROOF:
+        return float(others.mean()), site, f"its radials are opposite to its neighbours': {_HINT}"
     return None
 
 
-def _gain(measured: Floats, expected: Sequence[Floats], noise: Floats | float = 0) -> float:
-    """Positive where the opposite of what was measured lies nearer to what was expected."""
-    shared = np.isfinite(measured + sum(expected))
-    if shared.sum() < LEAST_BOXES:
+def _gain(measured: Floats, expected: Floats, noise: Floats | float = 0) -> float:
+    """Positive where the opposite of what was measured lies nearer to any row of `expected`."""
+    misses = np.abs(np.array([measured, -measured])[:, None] - expected) + noise
+    shared = np.isfinite(misses[0]).all(axis=0)
+    if (count := np.count_nonzero(shared)) < LEAST_BOXES:
         return np.nan
-    as_is, flipped = (
-        min((np.abs(sign * measured - guess) + noise)[shared].mean() for guess in expected)
-        for sign in (1, -1)
-    )
-    return float(np.log((as_is + NOISE_M_S) / (flipped + NOISE_M_S)))
+    as_is, flipped = misses[..., shared].sum(axis=2).min(axis=1) / count + NOISE_M_S
+    return math.log(as_is / flipped)
 
 
-def _against_itself(now: Boxes, hour: np.datetime64, past: Mapping[np.datetime64, _Seen]) -> float:
+def _against_itself(site: str, before: _Seen, last: _Seen, now: _Seen) -> float:
     """The last hour is expected to stay, or to go on as a tide, which turns at slack water."""
-    if not past or hour - (last := max(past)) > LONGEST_GAP:
+    spans = last.hour - before.hour, now.hour - last.hour
+    if max(spans) > LONGEST_GAP_HOURS:
         return np.nan
-    recent = past[last].boxes.at(now.ids)
-    before = max((time for time in past if time < last), default=None)
-    if before is None or last - before > LONGEST_GAP:
-        return np.nan
-    earlier = past[before].boxes.at(now.ids)
-    step, gap = (
-        2 * np.pi * (span / HOUR) / TIDES_HOURS[0] for span in (last - before, hour - last)
-    )
-    tide = (recent * np.sin(step + gap) - earlier * np.sin(gap)) / np.sin(step)
+    boxes = now.sites[site]
+    earlier, recent = (seen.sites[site].at(boxes.ids) for seen in (before, last))
+    step, gap = (2 * math.pi * span / TIDES_HOURS[0] for span in spans)
+    tide = (recent * math.sin(step + gap) - earlier * math.sin(gap)) / math.sin(step)
     noise = UNFORESEEN * np.abs(recent - earlier) * gap / step
-    return _gain(now.velocity, (recent, (recent + earlier) / 2, tide), noise)
+    return _gain(boxes.velocity, np.array([recent, (recent + earlier) / 2, tide]), noise)
 
 
 def _against_others(sites: Hour) -> dict[str, float]:
@@ -184,5 +176,5 @@ def _against_others(sites: Hour) -> dict[str, float]:
         determinant = ee * nn - en**2
         determinant[determinant < 0.25] = np.nan  # as for two bearings under 30° apart
         total = (nn * re - en * rn + 1j * (ee * rn - en * re)) * (1 / determinant)
-        gains[site] = _gain(boxes.velocity, [(total * boxes.heading.conj()).real])
+        gains[site] = _gain(boxes.velocity, (total * boxes.heading.conj()).real[None])
     return gains

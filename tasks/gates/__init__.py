@@ -1,0 +1,1 @@
+"""The gates on inputs, which the stages that take files in pass them through."""
