@@ -7,7 +7,8 @@ import numpy as np
 
 from currentcast.core.arrays import Degrees, Floats, Index, Times
 from currentcast.core.timesteps import day_of
-from currentcast.radar.geometry import SWING_KM, cartesian_km
+from currentcast.formats.resolve.rows import SWING_KM
+from currentcast.radar.geometry import cartesian_km
 from currentcast.store.catalogue import PROVIDED
 from currentcast.store.manifest import Snapshot
 from currentcast.store.sourced import read_rows
@@ -43,7 +44,7 @@ class Moorings:
             times = stamps[present[:, place]]
             own = dict(zip(times.view(np.int64).tolist(), u[present[:, place], place], strict=True))
             apart = np.linalg.norm(cartesian_km(cells.lat, cells.lon) - point, axis=-1)
-            near = np.argsort(apart)[: np.count_nonzero(apart <= SWING_KM)]
+            near = np.argsort(apart)[: np.count_nonzero(apart <= SWING_KM["current"])]
             cell = None
             if near.size and apart[near[0]] > SAME_CELL_KM:
                 self._recall(stamps)

@@ -2,10 +2,11 @@
 
 from currentcast.core.errors import InputError
 from currentcast.core.timesteps import day_of
-from currentcast.store.catalogue import ALERTS, TOTALS
+from currentcast.store.catalogue import ALERTS, FORECAST, TOTALS
 from currentcast.store.manifest import Transaction
 from currentcast.tasks.gates.accepting import accept
 from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.findings import FALLBACK
 from currentcast.tasks.shared.status import awaited, late
 
 
@@ -26,9 +27,8 @@ def acknowledge(context: StageContext, subject: str, transaction: Transaction) -
     if name == "QC" and transaction.state(TOTALS).good_before:
         transaction.set_state(TOTALS, good_before={})
         done = True
-    if name == "FORECAST" and (alert := state.open.get("forecast-fallback")):
-        lowered = alert.but(reference=alert.reference.but(limit=0))
-        transaction.set_state(ALERTS, open=state.open | {alert.name: lowered})
+    if name == FALLBACK and (forecast := transaction.latest(FORECAST, context.at)):
+        transaction.set_state(ALERTS, accepted=state.accepted | {name: forecast.issue})
         done = True
     if not (sources or barring or done):
         raise InputError(

@@ -13,6 +13,7 @@ from currentcast.store.catalogue import ALERTS, FORECAST, GATES, TOTALS
 from currentcast.store.manifest import Snapshot
 from currentcast.tasks.shared.context import StageContext, issued_by
 
+FALLBACK = "FORECAST"  # as `acknowledge` names it
 USUAL_DAYS = 7 * DAY
 USUAL_QC_DAYS = 30 * DAY
 
@@ -72,8 +73,11 @@ def forecast_trouble(
     week = outputs.entries(FORECAST, newest.issue - USUAL_DAYS, newest.issue - HOUR).values()
     # In a replay, measured wind ends with the record, which no forecast of it would have done.
     earlier = [entry for entry in week if not (context.replay and entry.perfect_wind)]
+    if accepted := outputs.state(ALERTS).accepted.get(FALLBACK):
+        earlier = [entry for entry in earlier if entry.issue >= accepted]
     explained = {*explained} if context.region.wind else {*explained, "wind"}
     if context.at - newest.issue > context.region.monitor.stale_hours * HOUR:
         return [check_refused(newest), alerts.get("forecast-fallback")]
-    fallback = check_fallback(newest, earlier, explained, alerts.get("forecast-fallback"))
-    return [check_refused(newest), fallback]
+    alert = alerts.get("forecast-fallback")
+    alert = None if alert and accepted and alert.since <= accepted else alert
+    return [check_refused(newest), check_fallback(newest, earlier, explained, alert)]

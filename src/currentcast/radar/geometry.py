@@ -10,7 +10,6 @@ lazy from scipy.spatial import KDTree
 from currentcast.core.arrays import Degrees, Floats, Positions
 
 KM_PER_DEGREE = 111.195
-SWING_KM = 1.5  # how far a moored buoy's own GPS fixes stray from its anchor
 
 _EQUATOR_KM, _ECCENTRICITY2 = 6378.137, 6.69437999014e-3
 

@@ -83,5 +83,5 @@ class AlertsState(Record):
     open: dict[str, Finding] = {}  # by name, such as `site-bearing BIBI`, as each was first found
     outbox: dict[str, Undelivered] = {}  # by the key of its change
     changes: int = 0
-    accepted: dict[str, Time] = {}  # by site, the day from which its change is the new normal
+    accepted: dict[str, Time] = {}  # by site or `FORECAST`: since when a change is normal
     retired: dict[str, Time] = {}  # by site or buoy that has left the network, its last hour

@@ -52,6 +52,17 @@ def write_hour(folder, time):
         write(folder / name, lluv(radial_columns(site), site, time))
 
 
+def test_init_does_not_pin_the_antenna_pattern_in_a_name(tmp_path):
+    def hour(letter, time):
+        names = {site: f"in/RDL{letter}_{site}_{time:%Y_%m_%d_%H%M}.ruv" for site in SITES}
+        return [write(tmp_path / n, lluv(radial_columns(s), s, time)) for s, n in names.items()]
+
+    cli("init", tmp_path / "bay", *hour("i", TIME))
+    hour("m", TIME + pd.Timedelta(hours=1))
+    cli("ingest", tmp_path / "bay")
+    assert exported(tmp_path / "bay/region.toml", "totals")["time"].nunique() == 2
+
+
 def test_init_and_ingest_take_an_archive_to_totals_and_catch_later_files(tmp_path):
     archive = tmp_path / "archive [old]"
     write_hour(archive, TIME)

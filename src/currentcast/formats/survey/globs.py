@@ -16,6 +16,8 @@ from currentcast.formats.sources import ZARR_ROOTS
 _DIGITS = re.compile(r"\d\d+(?:[-_.T:]\d+)*")
 # Endings that tell what a file holds, unlike .csv or .nc.
 _OWN_ENDING = re.compile(r"\.([ret]uv|cur_asc|gri?b[12]?)")
+# In a CODAR name such as RDLi_, it changes when the site moves to a measured antenna pattern.
+_PATTERN_LETTER = re.compile(r"(?:(?<=\bRDL)|(?<=\bELT))[a-z](?=_)")
 _DATED_FOLDER = re.compile(r"\d{2,3}|(\w+[._])?(19|20)\d\d[-_\dTZz]*")
 
 
@@ -75,6 +77,7 @@ def globs(files: Sequence[str], others: Sequence[str], folder: str, given: str =
         ending = rest[len(stem) :]
         escaped = glob.escape(stem)
         choices = [_DIGITS.sub("*", escaped), re.sub(r"\d+", "*", escaped)]
+        choices = [_PATTERN_LETTER.sub("?", choice) for choice in choices] + choices
         safe = [
             pattern
             for pattern in (one + ending for one in (*choices, re.sub(r"\d", "[0-9]", escaped)))

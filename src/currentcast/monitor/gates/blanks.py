@@ -12,6 +12,7 @@ from currentcast.monitor.gates.faults import LEAST_COVERAGE
 BLANKS = ("zero", "frozen", "partial")
 BY_CHANCE = 2e-5  # how often an hour of a sound instrument may be called frozen
 LEAST_MAP_POINTS = 4
+LIVELY_ROWS = 24
 CALM_HOURS = 24  # where the instrument has shown calms, one may last this long
 SUDDEN_CALM_M_S = 1.5  # no wind falls from this to exactly zero in an hour
 
@@ -32,12 +33,12 @@ def in_a_row(mask: Mask) -> Index:
 def blanks(
     values: HourlyVectors, climate: Climate | None, usual_coverage: float
 ) -> Iterator[Blank]:
-    """Each of these faults. With no climate to tell what is usual, nothing is proved."""
+    """Each of these faults. With no climate, only the hours before tell what is usual."""
     speed, present = size(values), np.isfinite(values)
     zero, never = speed == 0, np.zeros(len(values), bool)
     frozen = repeats(values) & ~zero
     partial = present.mean(axis=1) < LEAST_COVERAGE * usual_coverage
-    proofs = (never, never, never)
+    proofs = (_stopped(zero, zero | frozen), _stopped(frozen, zero | frozen), never)
     if climate:
         is_map = climate.is_map & (present.sum(axis=1) >= LEAST_MAP_POINTS)
         proofs = (_no_calm(speed, is_map, climate), _no_chance(frozen, is_map, climate), partial)
@@ -49,6 +50,13 @@ def blanks(
         proofs[2],
         "it covers only part of the region: another domain, or a cut-off download",
     )
+
+
+def _stopped(fault: Mask, still: Mask) -> Mask:
+    """Three such rows, after a day in which every row differed."""
+    count = in_a_row(fault)
+    before = (np.arange(fault.size) - count - 1).clip(0)
+    return (count >= 3) & (in_a_row(~still)[before] >= LIVELY_ROWS)
 
 
 def _no_calm(speed: Floats, is_map: Mask, climate: Climate) -> Mask:

@@ -11,7 +11,7 @@ from currentcast.records.gates import Accepted, Spell
 
 CLIMATE_DAYS = 30
 ONSET = 5 * HOUR
-LEAST_COVERAGE = 0.8  # of the usual
+LEAST_COVERAGE = 0.9  # of the usual
 
 
 class Distortion(NamedTuple):

@@ -5,13 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from currentcast.core.arrays import Floats, HourlyVectors, Hours, Index, Numbers
+from currentcast.core.arrays import Floats, HourlyVectors, Hours, Index, Mask, Numbers
+from currentcast.forecast.hours import last_seen
 from currentcast.monitor.gates.climate import LAGS, Climate, carried, earlier, size
 
 SPAN_ROWS = 3
 ROUGH_ROWS = 12
 CONTEXT_ROWS = SPAN_ROWS + ROUGH_ROWS + len(LAGS)
 TAILS = 6  # degrees of freedom: real misses are far from normal
+ABRUPT = 1.5  # times the usual change of a row, and the last
+LEAST_GROWTH = 0.6  # the power of a fault's factor that its first row must show
 LATER_ROWS = 0.3  # their weight; a storm also keeps up what it began
 
 
@@ -31,7 +34,7 @@ class Jumps:
         rows = np.arange(len(self.hours))
         best, onset = np.full(rows.size, -np.inf), rows.copy()
         total: Floats = np.zeros(rows.size)
-        seen = self._seen(rows)
+        seen, abrupt = self._seen(rows), self._abrupt(other, scale)
         for since in range(min(SPAN_ROWS, rows.size)):
             lags = earlier(rows)
             past = np.where((since >= LAGS)[:, None], other[lags], self.values[lags])
@@ -40,9 +43,21 @@ class Jumps:
             gain -= self._likelihood(self.values, self.values[lags], start, 1)
             gain = np.nan_to_num(gain) * seen
             total = np.roll(total, 1) + LATER_ROWS * gain if since else gain
-            better = (total > best) & (rows > since)
+            better = (total > best) & (rows > since) & abrupt[start]
             best[better], onset[better] = total[better], start[better]
         return best, onset
+
+    def _abrupt(self, other: HourlyVectors, scale: float) -> Mask:
+        """The rows that break with the one before. A smooth change is the sea's, however rare."""
+        measured = np.isfinite(self.values).any(axis=1)
+        last = np.roll(last_seen(measured), 1).clip(0)
+        before, now = self.values[last] + 0 * self.values, self.values + 0 * self.values[last]
+        step, undone = size(now - before), size(other - before)
+        broken = (step > ABRUPT * np.fmax(self.climate.change, step[last])) & (undone < step)
+        if scale != 1:
+            grown = np.log(np.maximum(size(now), 1e-9) / np.maximum(size(before), 1e-9))
+            broken &= grown / np.log(scale) > LEAST_GROWTH
+        return broken
 
     def _seen(self, rows: Index) -> Floats:
         """How far each row counts. A radar that loses its range measures the rest badly."""

@@ -22,7 +22,9 @@ from currentcast.records.gates import Accepted, Spell
 HISTORY = 3 * DAY
 LEAST_EARLIER_RUNS = 2
 PROOF = 2.2  # the logarithm of how much better a fault fits, times the weight of the overlap
-FADING = 36 * HOUR  # two runs agree less the further they look
+# Over a day, sound runs hardly ever mirror each other. In a calm, one often doubles another.
+PROOFS, LONG_OVERLAP = frozendict(swapped=1.2, knots=4.4), 24 * HOUR
+FADING = 24 * HOUR  # two runs agree less the further they look
 NEAR = 12 * HOUR  # a run may see a new storm coming, but it starts from the same weather
 RUNS_AVERAGED = 4
 STRONGER = 3  # than the runs before, where there is no overlap
@@ -127,8 +129,8 @@ def _verdict(run: Run, earlier: list[Run], spell: Spell | None, speeds: Speeds) 
 
 def _mismatch(new: Numbers, old: Numbers, weights: Numbers) -> float:
     """The weighted size of the difference, over that of the vectors."""
-    apart, one, other = (np.nansum(weights * size(z)) for z in (new - old, new, old))
-    return float(apart / max(np.sqrt(one * other), 1e-9))
+    apart, one, other = (np.nansum(weights * size(z) ** 2) for z in (new - old, new, old))
+    return float(np.sqrt(apart / max(np.sqrt(one * other), 1e-12)))
 
 
 def _expected(run: Run, earlier: list[Run], least: np.timedelta64 = 0 * HOUR) -> Vectors | None:
@@ -157,11 +159,15 @@ def best_distortion(run: Run, expected: Vectors, held: str) -> str:
     gains = {fault: gain(distortion, fading) for fault, distortion in DISTORTIONS.items()}
     weight = (1 + np.sqrt(leads[-1] / HOUR + 1)) / 2
     best = max(gains, key=gains.__getitem__)
-    if held in gains and weight * (max(gains[best], 0) - gains[held]) < PROOF / 2:
+
+    def proof(fault: str) -> float:
+        return max(PROOFS.get(fault, PROOF), PROOF * (leads[-1] < LONG_OVERLAP))
+
+    if held in gains and weight * (max(gains[best], 0) - gains[held]) < proof(held) / 2:
         return held
     distortion = DISTORTIONS[best]
     from_the_start = distortion.scale <= 1 or gain(distortion, leads <= NEAR) > gains[best] / 3
-    return best if from_the_start and weight * gains[best] > PROOF else ""
+    return best if from_the_start and weight * gains[best] > proof(best) else ""
 
 
 def _alone(run: Run, earlier: list[Run], spell: Spell | None, speeds: Speeds) -> _Verdict | None:

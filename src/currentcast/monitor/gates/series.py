@@ -22,6 +22,7 @@ from currentcast.monitor.gates.faults import (
     CLIMATE_DAYS,
     DISTORTIONS,
     SOUND,
+    TURNS,
     compared,
     excused,
     set_aside,
@@ -30,13 +31,18 @@ from currentcast.monitor.gates.jumps import CONTEXT_ROWS, Jumps
 from currentcast.records.gates import Accepted, Spell
 
 FIT_HOURS = 120  # a climate serves for this long
-RETURN = 0.6  # of the evidence for a doubt: a fault is expected to end
-LEAST_SPELL_ROWS, TRAILING_ROWS = 24, 48
+# Of the evidence for a doubt, since a fault is expected to end. A lull looks like the end of one
+# of units, whose true end the hours after it show anyway.
+RETURN_OF_TURN, RETURN_OF_SCALE = 0.6, 0.85
+TRAILING_ROWS = frozendict(
+    knots=48, km_h=48, tenfold=12
+)  # the greater a factor, the sooner it shows
 # A gale that began with a jump must be over before a small factor is taken for proved.
 CONFIRMING_ROWS = frozendict(knots=72, km_h=12, tenfold=6)
-DOUBTED_TURN = 72 * HOUR  # by then, skill drift can tell
 LONGEST_TURN_STEP = 3 * HOUR  # in a longer one the wind can turn any way
-USUAL_TURN_ROWS, USUAL_TURN = 120, 0.7
+# A turn is over after so many rows that lie so much nearer to the climate as they are than undone.
+USUAL_TURN, DOUBTED_TURN = (240, 0.7), (72, 1.1)
+STRONG_WIND_M_S = 17
 ENDLESS_GALE, ENDLESS_GALE_M_S = 72 * HOUR, 22
 
 
@@ -150,6 +156,7 @@ class _Judge:
     ) -> None:
         self.times, self.values, self.hours = times, values, times.astype(np.int64)
         self.limits, self.spells, self.accepted = limits, list(spells), accepted
+        self.first = first
         past, known = times < first, [s.as_before(first) for s in spells if s.found < first]
         self.climate = Climate.of(self.hours[past], _believed(times[past], values[past], known))
 
@@ -189,7 +196,9 @@ class _Judge:
         measured = self.values.copy()
         measured[set_aside(self.times, [s for s in self.spells if s.fault in BLANKS])] = NO_VECTOR
         turns = [self._endless_gale(row, spell, measured)]
-        if self.climate:
+        # A fault that was found late may have shaped the climate, which then cannot judge it.
+        misled = spell and spell.since + DAY < self.first <= spell.found
+        if self.climate and not misled:
             measured = measured[:, self.climate.points]
             turns = self._jumps(row, spell, measured, self.climate) + turns
             turns += self._lasting(row, spell, measured, self.climate) if spell else []
@@ -200,6 +209,11 @@ class _Judge:
         now = self.times[row]
         opened = Spell.model_validate({"found": now} | facts)
         return _Turn(row, spell and spell.but(over=now), opened)
+
+    def _may_end(self, spell: Spell) -> Mask:
+        """Wind that is still a gale as it comes has not gone back to its unit."""
+        gale = _trailing_median(size(self.values), 3) > STRONG_WIND_M_S
+        return ~(gale & self.limits.is_wind & bool(spell.aside) & (spell.fault not in TURNS))
 
     def _jumps(
         self, row: int, spell: Spell | None, measured: HourlyVectors, climate: Climate
@@ -217,8 +231,9 @@ class _Judge:
             doubted = [*undone, spell.but(aside=spell.found)] if not spell.aside else undone
             back = Jumps(climate, self.hours[rows], _believed(times, measured, doubted))
             level, onset = back.evidence(measured, 1 / abs(DISTORTIONS[spell.fault].scale))
-            limit = RETURN * self.limits.jumps[spell.fault].doubt
-            if (at := self._first(new & (level > limit) & (times[onset] > last), 0)) is not None:
+            share = RETURN_OF_TURN if spell.fault in TURNS else RETURN_OF_SCALE
+            ends = (level > share * self.limits.jumps[spell.fault].doubt) & (times[onset] > last)
+            if (at := self._first(new & ends & self._may_end(spell)[rows], 0)) is not None:
                 turns.append(_Turn(skipped + at, spell.but(over=times[at])))
         found = []
         for fault, (doubt, proof) in self.limits.jumps.items():
@@ -253,21 +268,20 @@ class _Judge:
         proved = np.zeros(count.size, bool)
         if distortion.scale > 1:
             # Weather changes the speed more than the change from hour to hour; units change both.
-            speed = _trailing_median(size(measured), TRAILING_ROWS) / climate.speed
+            rows = TRAILING_ROWS[spell.fault]
+            speed = _trailing_median(size(measured), rows) / climate.speed
             steps = size(np.diff(measured, axis=0, prepend=np.nan))
-            factor = np.sqrt(speed * _trailing_median(steps, TRAILING_ROWS) / (climate.change or 1))
-            over = (count >= LEAST_SPELL_ROWS) & (factor < distortion.scale**0.3)
+            factor = np.sqrt(speed * _trailing_median(steps, rows) / (climate.change or 1))
+            over = (count >= rows // 2) & (factor < distortion.scale**0.3)
             proved = (count >= CONFIRMING_ROWS[spell.fault]) & (factor > distortion.scale**0.75)
-        elif spell.aside:
-            usual = climate.usual(self.hours)
+        else:
+            rows, clearly = USUAL_TURN if spell.aside else DOUBTED_TURN
             as_is, undone = (
-                _trailing_median(size(vectors - usual), USUAL_TURN_ROWS)
+                _trailing_median(size(vectors - climate.usual(self.hours)), rows)
                 for vectors in (measured, distortion.undo(measured))
             )
-            over = (count >= USUAL_TURN_ROWS) & (as_is < USUAL_TURN * undone)
-        else:
-            over = self.times >= spell.found + DOUBTED_TURN
-        changes = {"over": over} | ({} if spell.aside else {"aside": proved})
+            over = (count >= rows) & (as_is < clearly * undone)
+        changes = {"over": over & self._may_end(spell)} | ({} if spell.aside else {"aside": proved})
         firsts = {name: self._first(mask, row) for name, mask in changes.items()}
         return [
             _Turn(at, spell.but(**{name: self.times[at]}))
