@@ -1,15 +1,16 @@
-"""The CPU time of an hourly cycle with the gates and without, on a simulated region of 600 cells.
+"""The CPU time of an hourly cycle and of its gates, on a simulated region of 600 cells.
 
 Each cycle runs in a new process, after its imports, without Prefect's own cost.
 """
 
-import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from statistics import median
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -23,24 +24,34 @@ from currentcast.simulation.sea import simulate
 from currentcast.tasks.shared.context import StageContext
 
 START, DAYS, HOURS = np.datetime64("2024-01-01T00"), 40, 5
-WITHOUT = {
-    "ingest.totals.admit": lambda *arguments: arguments[-1],
-    "ingest.runs.admit": lambda *arguments: arguments[-1],
-    "ingest.totals.judge": lambda *_: None,
-    "ingest.runs.judge": lambda *_: None,
-    "qc.stage.judge": lambda *_: None,
-    "forecast.stage.judge_forecast": lambda *_: (),
-}
+GATES = (
+    "ingest.totals.admit",
+    "ingest.runs.admit",
+    "ingest.totals.judge",
+    "ingest.runs.judge",
+    "qc.stage.judge",
+    "forecast.stage.judge_forecast",
+    "shared.status.faulty_inputs",
+    "shared.status.rejected_vectors",
+    "shared.status.forecast_trouble",
+)
 
 
-def one_cycle(region: str, hour: str, gates: str) -> None:
-    context = StageContext.of(region, np.datetime64(hour, "s").item())
+def one_cycle(region: str, hour: str) -> None:
+    """Print the seconds of the gates and of all. What they read first is charged to them."""
+    context, spent = StageContext.of(region, np.datetime64(hour, "s").item()), []
+
+    def timed(function: Callable[..., object], *arguments: object) -> object:
+        began, result = time.process_time(), function(*arguments)
+        spent.append(time.process_time() - began)
+        return result
+
     with ExitStack() as stack:
-        for name, nothing in WITHOUT.items() if gates == "without" else ():
-            stack.enter_context(patch(f"currentcast.tasks.{name}", nothing))
+        for name in (f"currentcast.tasks.{name}" for name in GATES):
+            stack.enter_context(patch(name, partial(timed, resolve_name(name))))
         began = time.process_time()
         _run_stages(context, lambda task, *given, **options: task.fn(*given, **options))
-        print(time.process_time() - began)
+        print(sum(spent), time.process_time() - began)
 
 
 def run(*arguments: object) -> str:
@@ -52,19 +63,17 @@ def cost(folder: Path, *, totals: bool) -> list[object]:
     """The hours include the arrival of a wind run and of an ocean-model run."""
     sea, now = simulate(seed=7, days=DAYS + 1, start=START, cells=600), START + DAYS * DAY
     options = {"totals": totals, "roms_days": 4, "brief": True}
-    region = write_region(sea, folder / "with", end=now - HOUR, **options)
+    region = write_region(sea, folder, end=now - HOUR, **options)
     for command in ("ingest", "fill", "housekeeping"):
         run("-m", "currentcast", command, region)
-    run(__file__, region, now - 2 * HOUR, "with")
-    shutil.copytree(folder / "with", folder / "without")
-    seconds: dict[str, list[float]] = {"with": [], "without": []}
+    run(__file__, region, now - 2 * HOUR)
+    seconds = []
     for hour in now + np.arange(-1, HOURS - 1) * HOUR:
-        for gates, taken in seconds.items():
-            region = write_region(sea, folder / gates, start=hour, end=hour + HOUR, **options)
-            taken.append(float(run(__file__, region, hour, gates).split()[-1]))
-    shares = [1 - b / a for a, b in zip(seconds["with"], seconds["without"], strict=True)]
-    means = (f"{np.mean(taken):.2f}" for taken in seconds.values())
-    return ["totals" if totals else "radials", *means, f"{median(shares):.1%}, {max(shares):.1%}"]
+        write_region(sea, folder, start=hour, end=hour + HOUR, **options)
+        seconds.append([float(text) for text in run(__file__, region, hour).split()[-2:]])
+    gates, whole = np.array(seconds).T
+    shares = f"{np.median(gates / whole):.1%}, {(gates / whole).max():.1%}"
+    return ["totals" if totals else "radials", f"{whole.mean():.2f}", f"{gates.mean():.2f}", shares]
 
 
 if __name__ == "__main__":
@@ -73,4 +82,4 @@ if __name__ == "__main__":
     else:
         with TemporaryDirectory() as scratch:
             rows = [cost(Path(scratch, str(totals)), totals=totals) for totals in (False, True)]
-        table(["input", "with, CPU-s", "without", "share: median, most"], rows)
+        table(["input", "cycle, CPU-s", "gates", "share: median, most"], rows)

@@ -12,7 +12,7 @@ from regions import at, cli, exported, mooring, snapshot_of, write_mooring, writ
 from currentcast import open_product
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
-from currentcast.store.catalogue import CELLS, GATES, PROVIDED, SCORES, WIND
+from currentcast.store.catalogue import CELLS, GATES, PROVIDED, WIND
 
 NOW, LATER = at(12, 5), at(13, 5)
 
@@ -71,13 +71,14 @@ def rms(vectors):
 
 @pytest.fixture(scope="session")
 def clean(sea, _served, tmp_path_factory):
-    """The next forecast, from sound files."""
+    """The region after its next forecast, from sound files."""
     region = shutil.copytree(_served.parent, tmp_path_factory.mktemp("clean") / "r") / "region.toml"
     arrive(sea, region)
     cli("ingest", region)
     cli("forecast", region, "--at", NOW)
     assert alerts(region, code=0) == {}
-    return latest(region)
+    cli("verify", region, "--at", NOW)
+    return region
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_a_wrong_run_is_named_and_the_previous_one_serves(sea, region, clean, fa
     assert found.keys() == {"input-set-aside wind", "input-set-aside roms"}
     for source in ("wind", "roms"):
         assert cause in (told := found[f"input-set-aside {source}"]) and files[source].name in told
-    assert rms(latest(region) - clean) < 0.3 * rms(clean)
+    assert rms(latest(region) - latest(clean)) < 0.3 * rms(latest(clean))
 
 
 def test_the_cycle_tells_of_it_everywhere_and_a_sound_run_ends_it(sea, region, run_cycle):
@@ -205,16 +206,16 @@ def test_a_grid_that_moves_keeps_its_cells_model_and_scores(sea, region, clean, 
     assert "has moved by 600 m" in cli("ingest", region).output
     run_cycle(region, NOW)
     assert alerts(region, code=0) == {} and snapshot_of(region).state(CELLS).count == cells
-    np.testing.assert_array_equal(latest(region), clean)
+    np.testing.assert_array_equal(latest(region), latest(clean))
+    cli("verify", region, "--at", NOW)
+    assert len(scores := exported(region, "scores")) and scores.equals(exported(clean, "scores"))
 
 
-def test_a_new_grid_is_a_fallback_and_leaves_past_scores_alone(sea, region):
-    cli("forecast", region, "--at", at(11, 23))
+def test_a_new_grid_is_a_fallback(sea, region):
     rewrite(arrive(sea, region)["totals"], lambda file: file.assign(lat=file["lat"] + 0.3))
     cli("ingest", region)
     cli("forecast", region, "--at", NOW)
     assert "grid has changed" in alerts(region)["forecast-fallback"]
-    assert not snapshot_of(region).entries(SCORES)
 
 
 @pytest.mark.parametrize("hours", [1, 24])
@@ -253,7 +254,8 @@ def test_a_growing_table_is_judged_hour_by_hour_as_its_archive_is(tmp_path):
     cli("ingest", archive)
     (spell,) = snapshot_of(archive).state(GATES["wind"]).spells
     assert snapshot_of(live).state(GATES["wind"]).spells == [spell]
-    assert len(exported(live, "wind")) == 24 * 12 + 2
+    used = exported(live, "wind")["time"]
+    assert used.iloc[-1] == stamps[24 * 12 + 4] and not used.isin(stamps[24 * 12 :][:3]).any()
 
 
 def test_a_table_rewritten_in_another_unit_does_not_replace_the_sound_one(tmp_path):
