@@ -9,7 +9,7 @@ from currentcast.core.arrays import NO_VECTOR, Index, Mask, Times, Vectors
 from currentcast.core.log import log
 from currentcast.core.timesteps import hour_of
 from currentcast.feeds.listing import InputFile
-from currentcast.monitor.gates.faults import DISTORTIONS, compared, excused
+from currentcast.monitor.gates.faults import DISTORTIONS, TURNS, compared, excused
 from currentcast.monitor.gates.revisions import distortion_of
 from currentcast.records.gates import Gate, Spell
 from currentcast.store.catalogue import GATES, SOURCES
@@ -82,7 +82,7 @@ def _revisions(
 
     stored = stored.pick(np.isnat(stored.references))
     learn(stored.pick(stored.reasons == Reason.IN_USE).newest())
-    if spell:
+    if spell and spell.aside:
         learn(stored.pick(stored.reasons == Reason.CONTRADICTING).newest(), spell.fault)
     hourly = np.isnat(new.references) & (new.reasons == Reason.IN_USE)
     for _, file in sorted({*zip(new.modified[hourly], new.sources[hourly], strict=True)}):
@@ -92,19 +92,23 @@ def _revisions(
         earlier = (known.get(stamp, (np.inf, blank)) for stamp in rows.stamps)
         old = np.array([row if date < rows.modified[0] else blank for date, row in earlier])
         revised = np.isfinite(old + rows.values).any(axis=1) & _differ(old, rows.values)
-        times, held = rows.times[revised], spell.fault if spell else ""
+        times, held = rows.times[revised], spell.fault if spell and spell.aside else ""
         fault = distortion_of(
             times, rows.values[revised], old[revised], held, is_totals=source == "totals"
         )
         if fault and (_mends(times, gate) or excused(times, fault, gate.accepted)[-1]):
             fault = ""
         if spell and fault != held and rows.times.max() >= spell.found:
+            turned_back = fault == spell.fault
             spells[spells.index(spell)], spell = spell.but(over=spell.found), None
-        if fault:
+            fault = "" if turned_back else fault
+        if fault and not spell:
+            # A whole record that is turned round is as likely to have been put right as wrong.
+            doubted = fault in TURNS and bool(np.ptp(times) > LONGEST_RUN)
+            spells.append(spell := _opened(fault, times, names.get(file, ""), doubted=doubted))
+            log.warning(f"{spell.file}: {'doubted' if doubted else 'set aside'}: {spell.figures}")
+        if fault and spell and spell.aside:
             contradicting |= own & (new.times >= times.min())
-            if not spell:
-                spells.append(spell := _opened(fault, times, names.get(file, "")))
-                log.warning(f"{spell.file}: set aside: {spell.figures}")
         learn(new.pick(own & ~contradicting))
         learn(new.pick(own & contradicting), fault)
     return spells, contradicting
@@ -116,7 +120,7 @@ def _mends(times: Times, gate: Gate) -> bool:
     return any(s.since <= times.max() and (not s.over or s.over > times.min()) for s in doubted)
 
 
-def _opened(fault: str, times: Times, file: str) -> Spell:
+def _opened(fault: str, times: Times, file: str, *, doubted: bool) -> Spell:
     first, last = hour_of(times.min()), hour_of(times.max())
     found = first if last - first <= LONGEST_RUN else last  # when such a file would have come
     figures = compared(fault, "the values that it would replace")
@@ -125,7 +129,7 @@ def _opened(fault: str, times: Times, file: str) -> Spell:
         figures=figures,
         since=first,
         found=found,
-        aside=first,
+        aside=None if doubted else first,
         scope="revisions",
         file=file,
     )

@@ -9,7 +9,7 @@ from currentcast.monitor.checks.forecasts import check_fallback, check_refused
 from currentcast.monitor.checks.inputs import check_passing, check_settings, spell_finding
 from currentcast.records.alerts import Finding
 from currentcast.records.gates import Spell
-from currentcast.store.catalogue import ALERTS, FORECAST, GATES, TOTALS
+from currentcast.store.catalogue import ALERTS, FORECAST, GATES, RETRACTED, TOTALS, UNDATED
 from currentcast.store.manifest import Snapshot
 from currentcast.tasks.shared.context import StageContext, issued_by
 
@@ -32,7 +32,9 @@ def faulty_inputs(context: StageContext, inputs: Snapshot) -> list[Finding]:
         for spell in inputs.state(GATES[source]).spells:
             first, last = _bearing(context, source, spell)
             excluded = radar and spell.site and radar.qc.excludes(spell.site, context.at.item())
-            if spell.found <= last and (not spell.over or spell.over > first) and not excluded:
+            gone = spell.scope == "revisions" and inputs.get(RETRACTED, f"{UNDATED} {spell.file}")
+            bears = spell.found <= last and (not spell.over or spell.over > first)
+            if bears and not excluded and not gone:
                 found.append(spell_finding(source, spell, last))
     return list({finding.name: finding for finding in found}.values())
 

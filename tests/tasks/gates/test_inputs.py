@@ -276,3 +276,15 @@ def test_a_table_rewritten_in_another_unit_does_not_replace_the_sound_one(tmp_pa
     stored(204, -1)
     cli("acknowledge", region, "wind")
     np.testing.assert_allclose(exported(region, "wind")["u10"], -wind.real[:204], atol=1e-3)
+
+
+def test_a_record_that_is_turned_round_is_taken_and_doubted_until_it_turns_back(tmp_path):
+    stamps, current, wind = mooring(20)
+    region = write_mooring(tmp_path, stamps, current, wind)
+    for hours, sign in ((470, 1), (471, -1), (472, -1), (473, 1)):
+        write_wind(tmp_path, stamps[:hours], sign * wind[:hours], hours)
+        cli("ingest", region)
+        np.testing.assert_allclose(
+            exported(region, "wind")["u10"], sign * wind.real[:hours], atol=1e-3
+        )
+        assert ("input-doubted wind" in alerts(region, at(0, hours - 1))) == (sign < 0)

@@ -60,8 +60,8 @@ def test_a_test_file_is_retracted_stays_out_and_can_be_brought_back(served):
     before, (times, current, wind) = served.contents(), mooring(38)
     tests = [served.folder / "in/test.csv", served.folder / "test-wind.csv"]
     served.region.write_text(served.region.read_text().replace('"wind.csv"', '"*wind.csv"'))
-    write_table(tests[0], times[24 * 33 :], current[24 * 33 :] + 0.2)
-    write_table(tests[1], times[24 * 33 :], -wind[24 * 33 :], ("u10", "v10"))
+    write_table(tests[0], times[24 * 33 :], current[24 * 33 :] + 0.02)
+    write_table(tests[1], times[24 * 33 :], wind[24 * 33 :] + 1, ("u10", "v10"))
     for command in ("ingest", "fill"):
         served.run(command)
     mistaken = served.contents()
