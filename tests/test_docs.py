@@ -34,6 +34,7 @@ def test_the_commands_run(name, demo, tmp_path):
     }
     options["env"] = os.environ | {"PATH": PATH, "PREFECT_HOME": str(tmp_path / "prefect")}
     lines = "".join(re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL)).splitlines()
+    lines = lines[3:] if "tutorial" in name else lines  # tests/feeds runs these, with a stand-in
     # `make demo` made the fixture, and `make test` is what runs this.
     for line in (line for line in lines if not line.startswith(("make demo", "make test"))):
         if line.startswith("currentcast serve"):

@@ -70,7 +70,8 @@ def _recompute(
     then = AsRecorded(snapshot, json.loads(recorded["input_revisions"]))
     delays = json.loads(recorded["settings"])["available_after_hours"]
     model = load_model(snapshot.store, snapshot.entry(MODELS, entry.model))
-    return read_inputs(then, entry.issue, entry.issue, delays).forecast(model, entry.issue)
+    inputs = read_inputs(then, entry.issue, entry.issue, delays, live=entry.live)
+    return inputs.forecast(model, entry.issue)
 
 
 def restore_forecasts(context: StageContext, lost: Mapping[np.datetime64, IssuedForecast]) -> None:

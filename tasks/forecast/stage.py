@@ -51,7 +51,7 @@ def _issue(context: StageContext, transaction: Transaction) -> bool:
             f"no model was trained on data up to {hours[0]}:00; run `currentcast {hint}`"
         )
     used = Recorder(context.inputs_beside(transaction))
-    inputs = read_inputs(used, hours[0], hours[-1], context.delays)
+    inputs = read_inputs(used, hours[0], hours[-1], context.delays, live=context.live)
     model = load_model(transaction.store, champion)
     issued = inputs.forecast(model, np.array(hours))
     issued.attrs |= {

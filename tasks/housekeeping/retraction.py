@@ -11,7 +11,7 @@ import xarray as xr
 
 from currentcast.core.arrays import Mask
 from currentcast.core.errors import InputError
-from currentcast.core.files import redact
+from currentcast.core.secrets import public_name
 from currentcast.records.files import InputEntry, Retraction
 from currentcast.store.catalogue import INPUTS, RADIALS, RETRACTED, SOURCES, UNDATED
 from currentcast.store.manifest import Snapshot, Transaction
@@ -46,7 +46,7 @@ def find_taken(context: StageContext, snapshot: Snapshot, files: Sequence[str]) 
         for key, entry in snapshot.entries(product).items()
     ]
     found: dict[tuple[str, str], Taken] = {}
-    for file in map(redact, files):
+    for file in map(public_name, files):
         paths = (
             []
             if "://" in file

@@ -18,6 +18,8 @@ from currentcast.store.manifest import Transaction
 from currentcast.store.series import newest, row_keys, row_times
 from currentcast.tasks.gates.admission import admit
 from currentcast.tasks.gates.judging import judge
+from currentcast.tasks.ingest.arrivals import with_arrivals
+from currentcast.tasks.ingest.references import Referenced, file_as_runs, with_references
 from currentcast.tasks.shared.context import StageContext
 from currentcast.tasks.shared.intake import Intake, Results
 
@@ -44,8 +46,7 @@ def ingest_runs(context: StageContext, *, recent: bool = False) -> list[str]:
 
 
 def _take(product: Product, source: Runs, intake: Intake) -> None:
-    store = intake.store
-    snapshot = store.snapshot()
+    snapshot = intake.store.snapshot()
     lat, lon = read_cells(snapshot)
     step = -(-lat.size // MAX_WIND_POINTS) if product is WIND else 1
     read = partial(
@@ -61,16 +62,24 @@ def _take(product: Product, source: Runs, intake: Intake) -> None:
         halves |= {
             file: sampled.pop(file) for file in list(sampled) if _days_of_half(sampled[file])
         }
-        store.transact(partial(_store, product, intake, sampled))
+        _take_in(product, intake, sampled)
     if halves:
-        days = {day for half in halves.values() for day in _days_of_half(half)}
+        dated = with_references(product, snapshot, halves).sampled
+        days = {day for half in dated.values() for day in _days_of_half(half)}
         stored = {file: snapshot.get(intake.product, file.key) for file in intake.listed}
         partners = [f for f, e in stored.items() if e and f not in halves and days & set(e.half)]
         halves |= intake.read(read, partners, seconds=0)
         oldest_first = dict(
             sorted(halves.items(), key=lambda item: (item[0].modified, item[0].name))
         )
-        store.transact(partial(_store, product, intake, oldest_first))
+        _take_in(product, intake, oldest_first)
+
+
+def _take_in(product: Product, intake: Intake, sampled: Results[xr.Dataset]) -> None:
+    found = with_references(product, intake.store.snapshot(), sampled)
+    if found.earlier:
+        intake.store.transact(partial(file_as_runs, product, found.earlier))
+    intake.store.transact(partial(_store, product, intake, found))
 
 
 def _days_of_half(result: xr.Dataset | Rejected) -> list[np.datetime64]:
@@ -79,10 +88,8 @@ def _days_of_half(result: xr.Dataset | Rejected) -> list[np.datetime64]:
     return list(np.unique(row_keys(WIND, result)))
 
 
-def _store(
-    product: Product, intake: Intake, sampled: Results[xr.Dataset], transaction: Transaction
-) -> None:
-    pieces = intake.accept(transaction, sampled, lambda piece: piece)
+def _store(product: Product, intake: Intake, found: Referenced, transaction: Transaction) -> None:
+    pieces = intake.accept(transaction, found.sampled, lambda piece: piece)
     if not pieces:
         return
     runs = _whole(list(pieces.values()))
@@ -90,6 +97,11 @@ def _store(
         if half := _days_of_half(piece):
             problem = None if _identities(piece).isin(_identities(runs)).any() else _UNPAIRED
             intake.record(transaction, file, problem, times=row_times(piece), half=half)
+        elif file in found.covers and file.name not in intake.notes:
+            intake.record(transaction, file, times=row_times(piece), covers=found.covers[file])
+    runs = with_arrivals(
+        transaction, product, runs, pieces, watched=intake.watched, cycle=intake.cycle
+    )
     if runs.sizes["record"]:
         runs = runs.rename(u="u10", v="v10") if product is WIND else runs
         intake.add(transaction, pieces, admit(transaction, product.name, pieces, runs))

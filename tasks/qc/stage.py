@@ -100,6 +100,7 @@ def _warn_of_results(snapshot: Snapshot, radar: Radar) -> None:
 
 def _survey(intake: Intake) -> tuple[Arrivals, list[Radials]]:
     """Sort new files into days by their headers, and read a few of each site that is new."""
+    intake.fetch_all()
     snapshot = intake.store.snapshot()
     files = intake.pending(snapshot, intake.listed)
     headers = intake.read(peek_radials, files, seconds=SECONDS_A_FILE * len(files))

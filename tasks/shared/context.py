@@ -14,6 +14,7 @@ from currentcast.config.region import Region
 from currentcast.core.errors import InputError
 from currentcast.core.settings import naive_utc
 from currentcast.core.timesteps import HOUR, hour_of
+from currentcast.feeds.protocols.hosts import Patiences
 from currentcast.store.manifest import Snapshot, Store
 
 type Delays = dict[str, float]  # for `wind` and `roms`: hours from a run's start to its arrival
@@ -69,6 +70,11 @@ class StageContext:
     def outputs(self) -> Store:
         """Holds the models, forecasts, scores and alerts."""
         return self.inputs.replay if self.replay else self.inputs
+
+    @cached_property
+    def patience(self) -> Patiences:
+        """What each server has cost this run, so that a dead one is waited for once."""
+        return {}
 
     def inputs_beside(self, outputs: Snapshot) -> Snapshot:
         """The inputs to go with a view of the outputs: that very view, unless this is a replay."""

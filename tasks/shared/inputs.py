@@ -41,7 +41,9 @@ def train_on(context: StageContext, inputs: Snapshot, totals: xr.Dataset) -> Mod
     delay, wind = context.as_of(end).delays.get("wind", 0), None
     if region.wind:
         newest = issued_by(end, delay)
-        wind = read_runs(inputs, WIND, start, end, issued_by=newest, thin_before=end - WHOLE_RUNS)
+        wind = read_runs(
+            inputs, WIND, start, end, issued_by=newest, arrived_by=end, thin_before=end - WHOLE_RUNS
+        )
     if wind is not None:
         past = wind["time"].values <= end
         wind = wind.isel(record=past | ~np.isnat(wind["reference_time"].values))
@@ -56,15 +58,17 @@ def read_inputs(
     delays: Delays,
     *,
     roms: bool = True,
+    live: bool = False,
 ) -> ForecastInputs:
-    """All that forecasts issued from `first` to `last` can use."""
+    """All that forecasts issued from `first` to `last` can use; if `live`, all that is stored."""
     start = first - HISTORY_HOURS * HOUR
 
     def runs(product: Product, since: np.datetime64) -> xr.Dataset | None:
         if product.name not in delays:
             return None
         newest = issued_by(last, delays[product.name])
-        return read_runs(inputs, product, since, last + HORIZON_HOURS * HOUR, issued_by=newest)
+        end, arrived_by = last + HORIZON_HOURS * HOUR, None if live else last
+        return read_runs(inputs, product, since, end, issued_by=newest, arrived_by=arrived_by)
 
     return ForecastInputs(
         totals=read_totals(inputs, start, last),

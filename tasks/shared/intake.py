@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from currentcast.core.digests import digest
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 from currentcast.core.log import log
-from currentcast.core.parallel import run_jobs
+from currentcast.core.parallel import Dask, run_jobs
 from currentcast.core.timesteps import DAY, day_of, hour_of
-from currentcast.feeds.listing import InputFile, list_files
+from currentcast.feeds.listing import InputFile
 from currentcast.feeds.reading import Rejected, attempt_all, batches
-from currentcast.formats.options import ReadOptions
+from currentcast.formats.options import FeedOptions
+from currentcast.formats.sources import Served
 from currentcast.records.files import InputEntry
 from currentcast.store.catalogue import INPUTS, RETRACTED, SOURCES, UNDATED
 from currentcast.store.history import LONGEST_RUN
@@ -25,6 +27,8 @@ from currentcast.store.series import row_times
 from currentcast.store.sourced import UNKNOWN_SOURCE, Reason, add_rows, source_id
 from currentcast.tasks.shared.aside import note_changed
 from currentcast.tasks.shared.context import StageContext, to_hour
+from currentcast.tasks.shared.scans import collector_for, note_answers
+from currentcast.tasks.shared.scrubbing import scrub
 
 type Results[T] = Mapping[InputFile, T | Rejected]
 
@@ -47,7 +51,7 @@ class Intake:
         context: StageContext,
         source: str,
         patterns: Sequence[str],
-        options: ReadOptions,
+        options: FeedOptions,
         *,
         settings: object,
         recent: bool,
@@ -58,22 +62,38 @@ class Intake:
         self.notes: dict[str, str] = {}  # what else an operator should know of one
         # A model's output without a reference time lies ahead, as a measurement cannot.
         self.latest_time = to_hour(None) + (CLOCK_SLACK if source in MEASURED else LONGEST_RUN)
+        if not recent or any("://" in pattern and "?" in pattern for pattern in patterns):
+            scrub(self.store, self.product)
         self._before, self._settings = self.store.snapshot(), digest(settings)
         self._retracted = self._before.entries(RETRACTED)
         self._clock = digest(options.time_origin, options.day_first, options.time_zone)
         self._scan, state = digest(patterns, settings), self._before.state(self.product)
+        self.watched = context.live and state.scan == self._scan  # so new files came just now
+        self.cycle = context.at if recent else None
         recent = recent and state.scan == self._scan
         self._arrived = state.arrived if recent else 0
         since = str(state.date - RECENT) if recent and state.date else ""
-        try:
-            listed = list_files(patterns, self.region.folder, ignore=self.region.store, since=since)
-        except InputError as error:
-            self.problems[source], listed = str(error), []
+        self._context = context
+        self._collector = collector_for(
+            context, self._before, source, options, since=since, full=not recent
+        )
         self.listed = [
             file
-            for file in listed
+            for file in self._collector.direct
             if len(file.date) < 10 or file.date >= since or file.arrived > self._arrived
         ]
+
+    def fetch_all(self) -> None:
+        """Add the files on servers to `listed`, with copies that last until `finish`."""
+        for files in self._collector.batches(self._known, keep=True):
+            self.listed += files
+
+    def _known(self, file: InputFile) -> InputEntry | None:
+        entry = self._before.get(self.product, file.key)
+        if entry and entry.fetched:
+            as_fetched = file._replace(version=entry.fetched.version)
+            return entry if entry.version == self._version(as_fetched) else None
+        return None
 
     def pending(self, snapshot: Snapshot, files: Sequence[InputFile]) -> list[InputFile]:
         """Those of the files that the snapshot has not dealt with in their present version."""
@@ -87,7 +107,8 @@ class Intake:
                 waiting.append(file)
             else:
                 self._note_problem(file, entry)
-                if entry.rejected and file.arrived > self._arrived - RETRY_S:
+                again = file.copy if file.fetched else file.arrived > self._arrived - RETRY_S
+                if entry.rejected and again:
                     waiting.append(file)
         return waiting
 
@@ -97,18 +118,25 @@ class Intake:
         """Read files on Dask; `seconds` is what the whole job would take on one core."""
         count = max(1, min(len(files) // 8, 500))
         jobs = [partial(attempt_all, read, some) for some in batches(files, count=count, size=1e9)]
-        results = run_jobs(jobs, self.region.dask, seconds=seconds, label=f"read {self.source}")
+        dask = self.region.dask
+        if any(file.copy for file in files):  # no other machine has the copies
+            served = any(isinstance(file.copy, Served) for file in files)
+            dask = Dask(workers=1 if served else dask.workers)
+        results = run_jobs(jobs, dask, seconds=seconds, label=f"read {self.source}")
         return dict(zip(files, (result for some in results for result in some), strict=True))
 
     def read_new[T](
         self, read: Callable[[str], T], *, bytes_a_second: float, count: int, size: float
     ) -> Iterator[dict[InputFile, T | Rejected]]:
         """Read the new and changed files, oldest first so that a correction wins, in batches."""
-        waiting = self.pending(self.store.snapshot(), self.listed)
-        waiting.sort(key=lambda file: (file.modified, file.name))
-        seconds = sum(0.03 + file.size / bytes_a_second for file in waiting)
-        for batch in batches(waiting, count=count, size=size):
-            yield self.read(read, batch, seconds=seconds)
+        direct, self.listed = self.listed, []
+        for files in chain([direct], self._collector.batches(self._known)):
+            self.listed += files
+            waiting = self.pending(self.store.snapshot(), files)
+            waiting.sort(key=lambda file: (file.modified, file.name))
+            seconds = sum(0.03 + file.size / bytes_a_second for file in waiting)
+            for batch in batches(waiting, count=count, size=size):
+                yield self.read(read, batch, seconds=seconds)
 
     def accept[T](
         self, transaction: Transaction, results: Results[T], place: Callable[[T], xr.Dataset]
@@ -149,7 +177,7 @@ class Intake:
         reread = {
             source_id(file.name): entry
             for file, entry in before.items()
-            if entry and entry.clock not in ("", self._clock)
+            if entry and entry.clock not in ("", self._clock_of(file))
         }
         days = {day for entry in reread.values() for day in entry.days}
         # Rows of format version 1 are known only by their days, which other files may share.
@@ -184,11 +212,14 @@ class Intake:
         **facts: Any,
     ) -> None:
         """Note that a file was rejected, or else taken in with rows at these times."""
-        entry = InputEntry(version=self._version(file), **facts)
+        if rejected and rejected.passing:  # the next scan tries it again
+            self._collector.failures[file.name] = self.problems[file.name] = rejected.cause
+            return
+        entry = InputEntry(version=self._version(file), fetched=file.fetched, **facts)
         before = transaction.get(self.product, file.key)
         if times is not None and times.size:
             entry = entry.but(
-                period=(hour_of(times.min()), hour_of(times.max())), clock=self._clock
+                period=(hour_of(times.min()), hour_of(times.max())), clock=self._clock_of(file)
             )
         elif before:  # what it gave earlier is still stored
             entry = entry.but(period=before.period, span=before.span, clock=before.clock)
@@ -221,7 +252,11 @@ class Intake:
 
         It notes how far the scan has come. That comes last, so that a killed scan is done again.
         """
+        self._collector.close()
         good = [file for file in self.listed if file.name not in self.problems]
+        for name, status in self._collector.failures.items():
+            self.problems.pop(name, None)
+            self.problems[f"{self.source}: {name}"] = status
         taken, usable = self.store.transact(partial(self._advance, good))
         if not usable and not self.problems:
             self.problems[self.source] = f"no file matches {', '.join(map(redact, self.patterns))}"
@@ -249,7 +284,16 @@ class Intake:
             transaction.set_state(
                 product, scan=self._scan, arrived=arrived, date=max(days, default=None)
             )
+        note_answers(self._context, self.source, self._collector, transaction)
         return taken, bool(good or state.scan)
 
     def _version(self, file: InputFile) -> str:
-        return digest(file.version, self._settings)
+        return digest(file.version, self._settings, *_run_of(file))
+
+    def _clock_of(self, file: InputFile) -> str:
+        return digest(self._clock, *run) if (run := _run_of(file)) else self._clock
+
+
+def _run_of(file: InputFile) -> list[str]:
+    """The reference time in a name is a setting of time, too."""
+    return [str(file.stamp.run)] if file.stamp.run else []

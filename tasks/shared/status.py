@@ -29,6 +29,7 @@ from currentcast.tasks.shared.findings import (
     rejected_vectors,
     watched_inputs,
 )
+from currentcast.tasks.shared.scans import failing_feeds
 
 STATION_MEMORY = 60 * DAY  # of a site or buoy that is silent for longer, only its alert is left
 SKILL_DAYS = 7 * DAY
@@ -82,6 +83,7 @@ def due(
         if f.name in awaited_before or (f.subject or f.kind.split("-")[0]) not in stopped
     ]
     found: list[Finding | None] = [*missing, *faulty, *store_trouble(context, inputs)]
+    found += failing_feeds(context, inputs)
     if context.region.radar:
         found += [rejected_vectors(context, inputs), *forecast_trouble(context, outputs, absent)]
     return [finding for finding in found if finding]

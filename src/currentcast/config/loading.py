@@ -13,7 +13,7 @@ from currentcast.config.region import Region
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
 from currentcast.core.settings import Section
-from currentcast.formats.options import ReadOptions
+from currentcast.formats.options import FeedOptions, ReadOptions
 
 MAX_BYTES = 1_000_000
 _PATH_KEYS = {
@@ -28,6 +28,8 @@ def _resolve(folder: str, value: Any) -> Any:
     if isinstance(value, list):
         return [_resolve(folder, item) for item in value]
     if not isinstance(value, str) or not value or "://" in value:
+        return value
+    if value.startswith("${"):  # a URL or a path, as the environment has it
         return value
     path = Path(value).expanduser()
     if path.is_absolute():
@@ -79,6 +81,11 @@ def read_options(settings: list[str]) -> ReadOptions:
         except tomllib.TOMLDecodeError:
             table[key.strip()] = value.strip()
     return _checked(ReadOptions, table, "--set")
+
+
+def read_bounds(text: str) -> tuple[float, ...]:
+    """`--bounds WEST,SOUTH,EAST,NORTH`."""
+    return _checked(FeedOptions, {"bounds": text.split(",")}, "--bounds").bounds or ()
 
 
 def _checked[S: Section](model: type[S], table: dict[str, Any], source: str, folder: str = "") -> S:

@@ -13,7 +13,7 @@ from pydantic import (
 
 from currentcast.core.parallel import Dask
 from currentcast.core.settings import Globs, Section, one_or_many
-from currentcast.formats.options import ReadOptions
+from currentcast.formats.options import SteppedOptions
 from currentcast.monitor.settings import Monitor
 from currentcast.radar.limits import QC
 from currentcast.waves.settings import Waves
@@ -21,7 +21,7 @@ from currentcast.waves.settings import Waves
 Side = Annotated[int, Field(ge=1, le=32)]
 
 
-class Radar(ReadOptions):
+class Radar(SteppedOptions):
     radials: Globs = Field(
         default=[], description="Radial files. Where both cover an hour, radials win."
     )
@@ -42,7 +42,7 @@ class Radar(ReadOptions):
     qc: QC = Field(default=QC(), description="See [quality control](quality-control.md).")
 
 
-class Runs(ReadOptions):
+class Runs(SteppedOptions):
     files: Globs = Field(min_length=1, description="The model's output, or measurements.")
     available_after_hours: float = Field(
         default=4,

@@ -13,6 +13,16 @@ class NotEnoughData(CurrentcastError, ValueError):
     """The record is too short or too empty for the job."""
 
 
+class FeedError(CurrentcastError, ConnectionError):
+    """A server did not give an input. That says nothing about the file."""
+
+    def __init__(
+        self, cause: str, *, status: int = 0, passing: bool = False, retry_after: float = 0
+    ) -> None:
+        super().__init__(cause)
+        self.status, self.passing, self.retry_after = status, passing, retry_after
+
+
 class StoreError(CurrentcastError):
     """The store cannot be read or written."""
 

@@ -1,8 +1,8 @@
 """Safe writes to a folder or an object store, and URLs that are fit to show."""
 
 import os
-import re
 from base64 import b64encode
+from collections.abc import Callable
 from hashlib import md5
 from mimetypes import guess_type
 from pathlib import Path
@@ -11,7 +11,8 @@ from uuid import uuid4
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-_SECRET = re.compile(r"(?<=://)[^/\s]*@|\?[\w-]+=[^\s'\"]*[^\s'\":]")
+from currentcast.core.secrets import redact as redact
+
 # A dead or hung server fails a request within a minute, so that a run's own retries take over.
 _S3 = frozendict(
     config_kwargs={
@@ -24,20 +25,33 @@ _S3 = frozendict(
     max_concurrency=1,  # else s3fs asks for each object's size before it reads it
 )
 UPLOAD_WAIT_S, SLOWEST_UPLOAD = 60, 100_000  # bytes a second
+_public: set[str] = set()  # the buckets that answer only to no credentials
 
 
-def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
+def filesystem(url: str, **options: bool) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system of a path or URL, and the path within it."""
     if not url.startswith("s3://"):
         return fsspec.url_to_fs(url)
-    fs, path = fsspec.url_to_fs(url, **_S3)
+    fs, path = fsspec.url_to_fs(url, **_S3, **options)
     fs.retries = 1  # s3fs would repeat botocore's attempts five times, and those five times more
     return fs, path
 
 
-def redact(text: object) -> str:
-    """Drop the credentials and query strings of any URLs in the text."""
-    return _SECRET.sub("", str(text))
+def with_input[T](url: str, request: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
+    """Make a request of an input's file system. A public bucket needs no credentials."""
+    if not url.startswith("s3://"):
+        return request(*fsspec.url_to_fs(url, use_listings_cache=False))
+    bucket = url.split("/")[2]
+    if bucket not in _public:
+        try:
+            return request(*filesystem(url))
+        except Exception as error:
+            if not isinstance(error, PermissionError) and "Credential" not in type(error).__name__:
+                raise
+    _public.discard(bucket)
+    result = request(*filesystem(url, anon=True))
+    _public.add(bucket)
+    return result
 
 
 def sync(path: str | Path) -> None:

@@ -1,1 +1,1 @@
-"""Finding the input files."""
+"""Finding the input files, and fetching those that lie on a server."""

@@ -1,22 +1,31 @@
-"""Find the files that a source's globs match, without opening them."""
+"""Find the files that a source's globs and templates match, without opening them."""
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from urllib.parse import quote
 
-import fsspec
 import numpy as np
-from fsspec.utils import glob_translate
 
 from currentcast.core.errors import InputError
-from currentcast.core.files import redact
+from currentcast.core.secrets import public_name, redact, reveal, split_query
+from currentcast.feeds import templates
+from currentcast.feeds.protocols.disk import Disk
+from currentcast.feeds.protocols.hosts import is_fetched
+from currentcast.feeds.protocols.server import Item, Patience, Server
+from currentcast.feeds.templates import Glob, Stamp
+from currentcast.formats.options import FeedOptions
+from currentcast.records.files import Fetched
 
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)"
     r"(?:[-_./]?(0[1-9]|1[0-2])(?:[-_./]?(0[1-9]|[12]\d|3[01])(?:\d\d){0,3})?)?(?!\d)"
 )
 _WILD = re.compile(r"[*?\[]")
+_ROOT = re.compile(r"\w+://[^/]*")
+_DEEPEST = 24  # folders; a link may lead back to its own parent
+_EPOCH = datetime(1970, 1, 1)
 
 
 class InputFile(NamedTuple):
@@ -27,6 +36,10 @@ class InputFile(NamedTuple):
     modified: float
     arrived: float  # unlike `modified`, not carried over by a copy
     date: str  # the day, month or year in its name, or ""
+    stamp: Stamp = Stamp()  # what a template reads in its name
+    rolling: bool = False  # a URL of its own, under which the content may move on
+    fetched: Fetched | None = None
+    copy: str = ""  # where it can be read, once fetched
 
     @property
     def day(self) -> np.datetime64 | None:
@@ -38,7 +51,8 @@ class InputFile(NamedTuple):
     @property
     def key(self) -> str:
         """Filed by the date in its name, so that a copied archive does not fill one shard."""
-        month = self.date or f"{datetime.fromtimestamp(self.modified, UTC):%Y}"
+        modified = 0 if is_fetched(self.url) else self.modified  # a server tells it too late
+        month = self.date or f"{datetime.fromtimestamp(modified, UTC):%Y}"
         return f"{(month + '-01')[:7]} {self.name}"
 
 
@@ -48,66 +62,104 @@ def date_in(path: str) -> str:
     return max(reversed(dates), key=len, default="")
 
 
-def list_files(
-    patterns: Sequence[str], folder: str, *, ignore: str, since: str = ""
-) -> list[InputFile]:
-    """Files that match, outside the folder `ignore` and outside folders dated before `since`."""
+def list_files(patterns: Sequence[str], folder: str, *, ignore: str) -> list[InputFile]:
+    """Files that match, outside the folder `ignore`, to be read where they lie."""
     found: dict[str, InputFile] = {}
-    for pattern in patterns:
+    for text in patterns:
         try:
-            found |= {file.name: file for file in _matches(pattern, folder, ignore, since)}
-        except Exception as error:  # each fsspec protocol raises its own kinds
-            raise InputError(redact(f"cannot list {pattern}: {error}")) from None
+            files = Pattern(text, folder).listed(Disk("", Patience()), ignore)
+            found |= {file.name: file for file in files}
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot list {redact(text)}: {redact(error)}") from None
     return sorted(found.values(), key=lambda file: file.name)
 
 
-def _matches(pattern: str, folder: str, ignore: str, since: str) -> Iterator[InputFile]:
-    literal = len(folder) if pattern.startswith(f"{folder}/") else 0  # brackets here are text
-    wild = None if pattern.startswith("http") else _WILD.search(pattern, literal)
-    top = pattern[: pattern.rfind("/", 0, wild.start())] if wild else pattern.rstrip("/")
-    rest = pattern[len(top) + 1 :] or "**"
-    fs, root = fsspec.url_to_fs(top, use_listings_cache=False)
-    try:
-        info = fs.info(root)
-    except FileNotFoundError:
-        return
-    if info["type"] != "directory":
-        yield _file(top, top.rsplit("/", 1)[-1], folder, info)
-        return
-    matches = re.compile(glob_translate(rest)).match
-    pending = [""]
-    while pending:
-        below = pending.pop()
-        for info in fs.ls(f"{root}/{below}".rstrip("/"), detail=True):
-            leaf = info["name"].rstrip("/").rsplit("/", 1)[-1]
-            path = below + leaf
-            if leaf.startswith(".") or f"{top}/{path}" == ignore:  # rsync's drafts; our own output
-                continue
-            if info.get("islink"):
-                if not fs.exists(info["name"]):
+class Pattern:
+    """One entry of a source's list: a path or a URL, with any wildcards and fields of time."""
+
+    def __init__(self, text: str, folder: str) -> None:
+        self.url, self._variables = reveal(text)
+        self.folder, self.label = folder, redact(split_query(text)[0])
+        self.address, self.query = split_query(self.url)
+        literal = len(folder) if self.url.startswith(f"{folder}/") else 0  # brackets here are text
+        literal = max(literal, root.end() if (root := _ROOT.match(self.url)) else 0)
+        self.fields = templates.fields(self.url[literal:])
+        wild = _WILD.search(self.address, literal)
+        self.wild = wild is not None
+        starts = (wild and wild.start(), templates.first_field(self.address, literal))
+        start = min(filter(None, starts), default=0)
+        self._top = self.address[: self.address.rfind("/", 0, start)] if start else self.address
+        self._rest = self.address[len(self._top) + 1 :]
+
+    def listed(self, server: Server, ignore: str, since: str = "") -> Iterator[InputFile]:
+        """What matches, outside folders dated before `since`."""
+        if not self._rest and not (item := server.stat(self.url)).folder:
+            file = self._file(self.address.rstrip("/") + self.query, item.name, item, Stamp())
+            yield file._replace(rolling=is_fetched(self.url))
+            return
+        top, glob, pending = self._top.rstrip("/"), Glob(self._rest or "**"), [""]
+        escape = quote if top.startswith("http") else str
+        while pending:
+            below = pending.pop()
+            try:
+                items = server.ls((f"{top}/{escape(below)}".rstrip("/") or "/") + self.query)
+            except FileNotFoundError:
+                if below:  # rotated away since its parent was listed
                     continue
-                info = fs.info(info["name"])
-            if info["type"] != "directory":
-                if matches(path):
-                    yield _file(f"{top}/{path}", path, folder, info)
-            elif "**" in rest or path.count("/") < rest.count("/"):
-                dated = date_in(path)
-                if not dated or dated >= since[: len(dated)]:
-                    pending.append(f"{path}/")
+                raise
+            for item in items:
+                path = below + item.name
+                # rsync's drafts; our own output
+                if item.name.startswith(".") or f"{top}/{path}" == ignore:
+                    continue
+                if not item.folder:
+                    if stamp := glob.match(path, date_in(f"{top}/{path}") if self.fields else ""):
+                        yield self._file(f"{top}/{escape(path)}{self.query}", path, item, stamp)
+                elif glob.may_hold(path) and path.count("/") < _DEEPEST:
+                    dated = date_in(path)
+                    if not dated or dated >= since[: len(dated)]:
+                        pending.append(f"{path}/")
+
+    def named(self, options: FeedOptions, moments: Sequence[datetime]) -> list[list[InputFile]]:
+        """The files that each run or period should have, for a server that lists nothing."""
+        if "step" in self.fields and not options.leads:
+            raise InputError("its folder cannot be listed, so {step} needs the setting steps")
+        stepped = "step" in self.fields or {"run", "time"} <= self.fields
+        groups, urls = [], set()
+        for moment in moments:
+            groups.append(group := list[InputFile]())
+            for step in options.leads if stepped and options.leads else [0]:
+                url = templates.filled(self.url, moment, step, self.every_hours(options))
+                run = moment if "run" in self.fields else None
+                if url not in urls:
+                    urls.add(url)
+                    stamp = Stamp(run, moment + timedelta(hours=step), step)
+                    group.append(self._file(url, "", Item(""), stamp))
+        return [group for group in groups if group]
+
+    def every_hours(self, options: FeedOptions) -> int:
+        return options.every_hours or templates.usual_hours(self.url)
+
+    def _file(self, url: str, path: str, item: Item, stamp: Stamp) -> InputFile:
+        moment = stamp.run or stamp.time
+        date = f"{moment:%F}" if moment else date_in(path)
+        if stamp.time and not stamp.run and not re.search(r"%[djF]|\{time\}", self.url):
+            date = date[: 7 if re.search("%[mb]", self.url) else 4]  # a file of a month or a year
+        return InputFile(
+            url=url,
+            name=public_name(url.removeprefix(f"{self.folder}/"), self._variables),
+            size=item.size,
+            version=item.version,
+            modified=item.modified,
+            arrived=item.arrived,
+            date=date,
+            stamp=stamp,
+        )
 
 
-def _file(url: str, path: str, folder: str, info: dict[str, Any]) -> InputFile:
-    stamp = info.get("mtime") or info.get("LastModified") or 0
-    modified = stamp.timestamp() if isinstance(stamp, datetime) else stamp
-    if not isinstance(modified, int | float):
-        modified = 0
-    created = info.get("created")  # on a local disk, when the file was last touched in any way
-    return InputFile(
-        url=url,
-        name=redact(url.removeprefix(f"{folder}/")),
-        size=info.get("size") or 0,
-        version=f"{info.get('size')} {info.get('ETag') or info.get('Last-Modified') or stamp}",
-        modified=modified,
-        arrived=max(modified, created) if isinstance(created, float) else modified,
-        date=date_in(path),
-    )
+def moments_between(first: datetime, last: datetime, hours: int, offset: int) -> list[datetime]:
+    """The starts of the periods of so many hours that reach from `first` to `last`."""
+    origin, step = _EPOCH + timedelta(hours=offset), timedelta(hours=hours)
+    return [origin + n * step for n in range((first - origin) // step, (last - origin) // step + 1)]

@@ -16,13 +16,21 @@ class Runs:
     """Every run at hourly steps, indexed by valid hour and by when it became available."""
 
     def __init__(self, runs: xr.Dataset, after_hours: float, values: Vectors | None = None) -> None:
-        """`values` (record, column) takes the place of the runs' own vectors."""
+        """A record counts from when it `arrived`, or else `after_hours` after its reference time.
+
+        `values` (record, column) takes the place of the runs' own vectors.
+        """
         self.values = vectors(runs, "record", "point") if values is None else values
-        self.after_seconds = round(after_hours * 3600)
         present = np.isfinite(self.values)
         self._covered = present.any(axis=0)
         hour = to_hours(runs["time"].values)
         reference = runs["reference_time"].values.astype("datetime64[s]").astype(np.int64)
+        delay = np.full(reference.shape, round(after_hours * 3600))
+        if "arrived" in runs:
+            arrived = runs["arrived"].values.astype("datetime64[s]").astype(np.int64)
+            told = (arrived != _MEASURED) & (reference != _MEASURED)
+            delay[told] = arrived[told] - reference[told]
+        self._least_delay = delay.min() if delay.size else 0
         kept = np.flatnonzero(present.any(axis=1))
         kept = kept[np.lexsort((hour[kept], reference[kept]))]
         self._references, run = np.unique(reference[kept], return_inverse=True)
@@ -41,12 +49,16 @@ class Runs:
         self._before, self._after = kept[source], kept[source + (offset > 0)]
         self._share = (offset / step[source]).astype(np.float32)
         self._reference = np.append(self._references[self._run], _MEASURED)
+        delays = np.maximum(delay[self._before], delay[self._after])
+        self._known = self._reference + np.append(delays, 0)
 
     def find(self, issue_hours: ArrayLike, hours: Hours) -> Index:
         """The entry of the newest run available at `issue_hours` that reaches `hours`, or −1."""
-        newest = np.asarray(issue_hours) * 3600 - self.after_seconds
-        available = np.searchsorted(self._references, newest, side="right")
+        now = np.asarray(issue_hours) * 3600
+        available = np.searchsorted(self._references, now - self._least_delay, side="right")
         entry = np.searchsorted(self._key, hours * len(self._references) + available) - 1
+        while (late := (self._hour[entry] == hours) & (self._known[entry] > now)).any():
+            entry = entry - late
         return np.where(self._hour[entry] == hours, entry, -1)
 
     def take(self, entry: Index) -> Vectors:
@@ -57,6 +69,7 @@ class Runs:
             holed[holed] = self._hour[entry[holed] - back] == self._hour[entry[holed]]
             if not holed.any():
                 break
+            holed[holed] = self._known[entry[holed] - back] <= self._known[entry[holed]]
             earlier = self._interpolate(entry[holed] - back)
             result[holed] = np.where(np.isnan(result[holed]), earlier, result[holed])
         return result
@@ -67,7 +80,7 @@ class Runs:
 
     def age_hours(self, issue_hours: Hours, entry: Index) -> Floats:
         """How long each entry's run has been available; 0 where it is no run."""
-        age = issue_hours - self._reference[entry] / 3600 - self.after_seconds / 3600
+        age = issue_hours - self._known[entry] / 3600
         return np.where(self._reference[entry] == _MEASURED, 0, age)
 
     def _interpolate(self, entry: Index) -> Vectors:

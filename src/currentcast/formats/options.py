@@ -1,6 +1,6 @@
 """Settings for what a file cannot tell about itself."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
@@ -9,6 +9,13 @@ from currentcast.core.settings import Section, UtcTime
 
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=360)]
+
+
+class Box(NamedTuple):
+    west: float
+    south: float
+    east: float
+    north: float
 
 
 class ReadOptions(Section):
@@ -67,3 +74,43 @@ class ReadOptions(Section):
             except ZoneInfoNotFoundError, OSError, ValueError:
                 raise ValueError(f"'{name}' is no time zone name like 'Europe/Zagreb'") from None
         return name
+
+
+def _setting(default: Any, description: str, **limits: Any) -> Any:
+    """Kept out of `repr` and of dumps, from which digests are made: it changes no value."""
+    return Field(default, description=description, repr=False, exclude=True, **limits)
+
+
+class FeedOptions(ReadOptions):
+    """Which files a template names, and how much of a server's data is fetched."""
+
+    every_hours: int | None = _setting(None, "From one run or file to the next.", ge=1, le=8784)
+    first_hour: int = _setting(0, "Of each day's first run.", ge=0, le=23)
+    since: UtcTime | None = _setting(None, "Nothing older is fetched.")
+    history_every_hours: int | None = _setting(None, "`every_hours` for the past.", ge=1, le=8784)
+    bounds: tuple[Longitude, Latitude, Longitude, Latitude] | None = _setting(
+        None, "West, south, east and north of what is fetched."
+    )
+    connections: int = _setting(4, "Requests under way at once.", ge=1, le=32)
+
+    @property
+    def leads(self) -> list[int]:
+        """The hours that `{step}` takes, if they are set."""
+        return []
+
+    @field_validator("bounds")
+    @classmethod
+    def _in_order(cls, bounds: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if bounds and not (bounds[0] < bounds[2] and bounds[1] < bounds[3]):
+            raise ValueError("give west, south, east, north; east may exceed 180")
+        return bounds
+
+
+class SteppedOptions(FeedOptions):
+    """For every table but `[waves]`, whose `steps` are those of training."""
+
+    steps: list[Annotated[int, Field(ge=0)]] = _setting([], "The hours that `{step}` takes.")
+
+    @property
+    def leads(self) -> list[int]:
+        return self.steps

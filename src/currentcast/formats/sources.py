@@ -12,12 +12,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, Self
 
-import fsspec
+lazy import xarray as xr
 
 from currentcast.core.errors import InputError
-from currentcast.core.files import redact
+from currentcast.core.files import with_input
+from currentcast.core.secrets import redact, reveal
 
 type Location = str | os.PathLike[str]
 
@@ -38,6 +39,17 @@ class FileError(InputError):
     """An input error whose message already starts with its file's name."""
 
 
+class Served(str):
+    """The name of a dataset that is open on a server. It is read like a file."""
+
+    dataset: xr.Dataset
+
+    def __new__(cls, name: str, dataset: xr.Dataset) -> Self:
+        served = super().__new__(cls, name)
+        served.dataset = dataset
+        return served
+
+
 @dataclass
 class Source:
     """An open file, seen through its compression."""
@@ -50,10 +62,13 @@ class Source:
     zarr_url: str | None = None
     archive: zipfile.ZipFile | None = None
     members: list[str] = field(default_factory=list)  # of a ZIP archive of several files
+    served: xr.Dataset | None = None
 
     @property
     def format(self) -> str:
         """Tell the format by content: netcdf (or Zarr), grib, lluv, wera, ndbc or else table."""
+        if self.served is not None:
+            return "netcdf"
         if self.zarr_url or self.head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
             return "netcdf"
         if re.search(rb"(?s)GRIB...[\x01\x02]", self.head[:256]):  # maybe after a WMO heading
@@ -133,13 +148,20 @@ def opened(path: Location) -> Iterator[Source]:
 
 
 def _open(path: str, stack: ExitStack) -> Source:
+    if isinstance(path, Served):
+        return Source(io.BytesIO(), b"", 0, None, served=path.dataset)
+    path = reveal(path)[0] if "://" in path or path.startswith("${") else path
     plain_path: str | None = path.removeprefix("file://")
     stream: IO[bytes]
     if root := _zarr_root(path):
         return Source(io.BytesIO(), b"", 0, None, zarr_url=root)
+    if path.startswith(("http://", "https://")):  # many servers can only send a file whole
+        copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="currentcast-")).name  # noqa: SIM115
+        with_input(path, lambda filesystem, inner: filesystem.get_file(inner, copy))
+        plain_path = copy
     if plain_path is None or "://" in plain_path:
-        filesystem, inner = fsspec.url_to_fs(path)
-        stream, plain_path = stack.enter_context(filesystem.open(inner, "rb")), None
+        remote = with_input(path, lambda filesystem, inner: filesystem.open(inner, "rb"))
+        stream, plain_path = stack.enter_context(remote), None
         size = getattr(stream, "size", None) or 0
     else:
         stream = stack.enter_context(open(plain_path, "rb"))  # noqa: SIM115

@@ -93,6 +93,11 @@ KINDS = {
         "the model or its download has stopped, or its files cannot be read",
         "Check the download. Only the comparison is affected, not the forecast.",
     ),
+    "feed-failing": Kind(
+        "The feed of {subject} is failing",
+        "its server is down or has moved, or a password or key has expired",
+        "Run `currentcast ingest` to try it. Every cycle tries again, and catches up by itself.",
+    ),
     "forecast-stale": Kind(
         "The forecast is stale",
         "cycles are not running, or they fail",

@@ -6,6 +6,20 @@ from currentcast.core.timesteps import DAY, day_of
 from currentcast.records.base import OptionalTime, Record, Time
 
 
+class Fetched(Record):
+    """How a file came from its server."""
+
+    content: str  # a digest
+    listed: str = ""  # what its folder's listing said of it
+    validator: str = ""  # its ETag or date, with which to ask whether it has changed
+    at: float = 0  # when this content first came, in seconds since 1970
+    revised: float = 0  # when the last day of a series that grows was last fetched again
+
+    @property
+    def version(self) -> str:
+        return f"{self.content} {self.listed} {self.validator} {self.revised}"
+
+
 class InputEntry(Record):
     version: str  # a digest of the file's size and date, and of the settings it was read with
     rejected: str = ""
@@ -14,6 +28,8 @@ class InputEntry(Record):
     note: str = ""  # of rows that were set aside
     clock: str = ""  # a digest of the settings of time that it was read with
     half: list[Time] = []  # the days for which it holds one component only
+    fetched: Fetched | None = None
+    covers: tuple[Time, Time] | None = None  # the hours of what may be a run and does not say so
 
     @property
     def times(self) -> tuple[np.datetime64, np.datetime64] | None:
@@ -31,6 +47,13 @@ class ScanState(Record):
     scan: str = ""  # a digest of the globs and settings
     arrived: float = 0  # when the newest file that was taken in arrived
     date: OptionalTime = None  # the newest day in a file's name
+    failing: str = ""  # the pattern or file that the last scan could not get
+    last_status: str = ""  # what its server said
+    failing_since: OptionalTime = None
+    not_before: dict[str, float] = {}  # from Retry-After, by a digest of the host
+    learned: dict[
+        str, str
+    ] = {}  # of a pattern: its kind of GRIB index, the region's part of its grid
 
 
 class Retraction(Record):

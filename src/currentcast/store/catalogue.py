@@ -124,7 +124,7 @@ WIND = _input(
         Record,
         "record",
         identity=_RUN,
-        upgrade=upgrades.with_unknown_file,
+        upgrade=upgrades.with_unknown_arrival,
         about=About("wind", "Wind at 10 m, sampled at the current cells", "ingest", ("u10", "v10")),
     )
 )
@@ -135,7 +135,7 @@ ROMS = _input(
         Record,
         "record",
         identity=_RUN,
-        upgrade=upgrades.with_unknown_file,
+        upgrade=upgrades.with_unknown_arrival,
         about=About("roms", "Ocean-model surface currents, sampled at the current cells", "ingest"),
     )
 )

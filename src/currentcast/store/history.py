@@ -83,23 +83,32 @@ def read_runs(
     end: np.datetime64,
     *,
     issued_by: np.datetime64,
+    arrived_by: np.datetime64 | None = None,
     thin_before: np.datetime64 | None = None,
 ) -> xr.Dataset | None:
     """Wind or ocean-model records about the period, from runs with a reference time by `issued_by`.
 
+    With `arrived_by`, a record whose arrival is known counts by that instead.
     Of runs older than `thin_before`, only the shortest lead for each valid time is kept.
     """
     start, end = start - DAY, end + DAY  # the steps either side, to interpolate between
+    last_day = day_of(arrived_by or issued_by)
     entries = {
         key: entry
         for key, entry in snapshot.entries(product, start - LONGEST_RUN, end).items()
-        if entry.last and entry.last >= start and (entry.unreferenced or key <= day_of(issued_by))
+        if entry.last and entry.last >= start and (entry.unreferenced or key <= last_day)
     }
     pieces = []
     for _, week in groupby(entries.items(), lambda item: item[0].astype("M8[W]")):
         runs = join(product, read_pieces(snapshot.store, product, dict(week)))
         time, reference = runs["time"].values, runs["reference_time"].values
-        keep = (time >= start) & (time <= end) & ~(reference > issued_by)
+        known = ~(reference > issued_by)
+        if arrived_by is None:
+            runs = runs.drop_vars("arrived")
+        else:
+            arrived = runs["arrived"].values
+            known = np.where(np.isnat(arrived), known, arrived <= arrived_by)
+        keep = (time >= start) & (time <= end) & known
         if thin_before is not None:
             newest_first = np.flatnonzero(keep)[np.argsort(-reference[keep].astype(np.int64))]
             shortest = newest_first[np.unique(time[newest_first], return_index=True)[1]]

@@ -19,6 +19,14 @@ def with_unknown_file(stored: xr.Dataset) -> xr.Dataset:
     return stored if "source" in stored else stored.assign_coords(blank)
 
 
+def with_unknown_arrival(stored: xr.Dataset) -> xr.Dataset:
+    """Nor did runs say when they arrived."""
+    if "arrived" not in stored:
+        unknown = np.full(stored.sizes["record"], np.datetime64("NaT", "ns"))
+        stored = stored.assign_coords(arrived=("record", unknown))
+    return with_unknown_file(stored)
+
+
 def as_buoy_records(stored: xr.Dataset) -> xr.Dataset:
     """Buoys were a table of times by stations."""
     if "station" in stored.dims:

@@ -5,12 +5,12 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from currentcast.core.settings import Globs
-from currentcast.formats.options import ReadOptions
+from currentcast.formats.options import FeedOptions
 
 GPT2 = "openai-community/gpt2"
 
 
-class Waves(ReadOptions):
+class Waves(FeedOptions):
     """Where wave observations come from, and how the estimate is trained and watched."""
 
     buoys: Globs = Field([], description="Buoy files: NDBC text, NetCDF or tables (globs).")

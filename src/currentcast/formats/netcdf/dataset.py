@@ -1,6 +1,7 @@
 """Open NetCDF and Zarr safely, and describe what they hold."""
 
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -26,7 +27,7 @@ LOCK = threading.RLock()
 # A variable of more values than this must be backed by a byte of the file for every so many.
 MAX_DECLARED_VALUES, MAX_VALUES_PER_BYTE = 25_000_000, 200
 
-_UNDECODED: dict[str, Any] = dict.fromkeys(
+UNDECODED: dict[str, Any] = dict.fromkeys(
     ("decode_times", "decode_timedelta", "decode_coords", "create_default_indexes", "cache"), False
 )
 _CF_AXES = frozendict(
@@ -40,15 +41,18 @@ def open_netcdf(source: Source) -> Iterator[Description]:
     """Open NetCDF or Zarr lazily, unpacked and masked, with times left as numbers."""
     with warnings.catch_warnings(action="ignore"):
         try:
+            if source.served is not None:  # only the part that is read is fetched
+                yield _described(source.served, lambda: sys.maxsize, default_fills=True)
+                return
             if url := source.zarr_url:
                 filesystem, root = fsspec.url_to_fs(url)
-                with xr.open_dataset(url, engine="zarr", **_UNDECODED) as dataset:
+                with xr.open_dataset(url, engine="zarr", **UNDECODED) as dataset:
                     yield _described(dataset, lambda: filesystem.du(root), default_fills=False)
                 return
             with (
                 source.on_disk() as path,
                 LOCK,
-                xr.open_dataset(path, engine="netcdf4", **_UNDECODED) as dataset,
+                xr.open_dataset(path, engine="netcdf4", **UNDECODED) as dataset,
             ):
                 if source.head.startswith(b"CDF"):
                     _check_whole(path, source.head[3], dataset)

@@ -13,7 +13,7 @@ from currentcast.formats.sources import opened
 
 _AT_RHO = (("u_sur_eastward", "v_sur_northward"), ("u_eastward", "v_northward"))
 _ON_FACES = (("u_sur", "v_sur"), ("u_surf", "v_surf"), ("u", "v"), ("ubar", "vbar"))
-_GRID_NAMES = ("lat_rho", "lon_rho", "angle", "mask_rho", "mask_u", "mask_v")
+GRID_NAMES = ("lat_rho", "lon_rho", "angle", "mask_rho", "mask_u", "mask_v")
 _ENDINGS = ("_rho", "_u", "_v")
 _LEAST_FILL = 1e9
 
@@ -67,7 +67,7 @@ def _grid(file: Description, options: ReadOptions) -> dict[str, Variable]:
     """Positions, angle and masks, from the file or else from the grid file."""
 
     def held(source: Description) -> list[Variable]:
-        return [one for one in source if one.name in _GRID_NAMES and len(one.dims) > 1]
+        return [one for one in source if one.name in GRID_NAMES and len(one.dims) > 1]
 
     def in_memory(one: Variable) -> Variable:
         return Variable.of(one.name, one.dims[-2:], one.read(one.dims[-2:]), **one.attrs)

@@ -50,7 +50,7 @@ def sample(fields: Iterable[Field], lat: NDArray, lon: NDArray, kind: str) -> xr
             "lat": ("point", lat),
             "lon": ("point", lon),
         },
-        attrs={"kind": kind},
+        attrs={"kind": kind, "gridded": int(not previous.stations and previous.lat.size > 1)},
     )
 
 

@@ -3,7 +3,8 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,19 @@ _PROBED_FILES = 6  # of those whose names differ only in digits
 _LISTED_PROBLEMS = 10
 
 
-def draft_region(folder: Location, files: Sequence[Location]) -> str:
+type Feed = Callable[[date | None], list[str]]  # a source's lines, from when the currents begin
+
+
+def draft_region(
+    folder: Location, files: Sequence[Location], feeds: Mapping[str, Feed] = frozendict()
+) -> str:
     """The text of a commented region.toml in `folder`, for these files, folders and globs.
 
     Of many files whose names differ only in digits, a few are opened and stand for the rest.
+    `feeds` give `totals`, `wind` or `roms`, in the place of any such files.
     """
     folder = os.path.abspath(folder)
-    given = expand(files)
+    given = expand(files) if files else {}
     paths: dict[str, list[str]] = defaultdict(list)
     findings: dict[str, list[Finding]] = defaultdict(list)
     for family in families(list(given)):
@@ -34,11 +41,16 @@ def draft_region(folder: Location, files: Sequence[Location]) -> str:
             findings[finding.role].append(finding)
             paths[finding.role] += members
     _assign_wind_and_waves(paths, findings)
-    if not any(paths[role] for role in ("radials", "totals", "buoys", "wave model")):
+    sources = ("radials", "totals", "buoys", "wave model")
+    if "totals" not in feeds and not any(paths[role] for role in sources):
         causes = [finding.note for finding in findings["unusable"]]
         raise InputError(causes[0] if causes else "no currents or wave heights among the files")
 
     def listed(key: str, role: str) -> list[str]:
+        if feed := feeds.get("roms" if role == "model" else role):
+            measured = [one.facts for one in findings["radials"] + findings["totals"]]
+            starts = [date.fromisoformat(facts["start"][:10]) for facts in measured if facts]
+            return feed(None if "totals" in feeds else min(starts, default=None))
         if not paths[role]:
             return []
         own, tops = set(paths[role]), {given[path] for path in paths[role]}
@@ -60,12 +72,19 @@ def draft_region(folder: Location, files: Sequence[Location]) -> str:
         lines += _geometry(findings) if paths["radials"] else []
         known = "available_after_hours = 4  # how long after its reference time a run is known"
         if wind := listed("files", "wind"):
-            lines += ["", "[wind]", *wind, known]
+            lines += ["", "[wind]", *wind, *[known] * ("wind" not in feeds)]
         else:
-            lines += ["", "# Wind improves the forecast:", "# [wind]", '# files = ["nwp/*.grib2"]']
+            lines += [
+                "",
+                "# Wind improves the forecast; `init --wind gfs` writes a feed of it:",
+                "# [wind]",
+                '# files = ["nwp/*.grib2"]',
+            ]
         if model := listed("files", "model"):
-            lines += ["", "[roms]  # any ocean model, to verify against", *model, known]
-            lines += single("grid_file", "model grid") or ['# grid_file = "grid.nc"  # if needed']
+            lines += ["", "[roms]  # any ocean model, to verify against", *model]
+        if model and "roms" not in feeds:
+            grid = single("grid_file", "model grid") or ['# grid_file = "grid.nc"  # if needed']
+            lines += [known, *grid]
     if waves := listed("buoys", "buoys") + listed("model", "wave model"):
         lines += ["", "[waves]", *waves, *single("stations", "stations")]
     if findings["unusable"]:

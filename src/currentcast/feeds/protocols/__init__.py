@@ -1,0 +1,1 @@
+"""Listing and fetching over each protocol, behind one interface."""
