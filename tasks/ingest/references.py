@@ -46,7 +46,7 @@ def with_references(product: Product, snapshot: Snapshot, sampled: Sampled) -> R
     keys = np.array([key for key, _ in others])
     periods = np.array([period for _, period in others], "M8[h]").reshape(-1, 2)
     names = np.array([key.split(" ", 1)[1] for key in keys])
-    result, earlier = dict(sampled), {}
+    result, earlier = dict(sampled), dict[str, InputEntry]()
     for file, piece in blank.items():
         time = piece["time"].values
         rivals = _overlapping(periods, covers[file]) if file in covers else np.zeros(0, int)
@@ -87,7 +87,7 @@ def file_as_runs(
 
 def _as_run(product: Product, file: InputFile, piece: xr.Dataset) -> Period | None:
     """The hours of what could be a run. Wind at stations is measured, unless it lies ahead."""
-    if file.rolling and isinstance(file.copy, Served):
+    if isinstance(file.copy, Served) and file.copy.partial:
         return None  # its first hour is where we began to read
     first, last = hour_of(piece["time"].values.min()), hour_of(piece["time"].values.max())
     ahead = file.modified and last > np.datetime64(int(file.modified), "s") + DAY

@@ -63,7 +63,7 @@ class Intake:
         # A model's output without a reference time lies ahead, as a measurement cannot.
         self.latest_time = to_hour(None) + (CLOCK_SLACK if source in MEASURED else LONGEST_RUN)
         if not recent or any("://" in pattern and "?" in pattern for pattern in patterns):
-            scrub(self.store, self.product)
+            scrub(self.store, [self.product] if recent else INPUTS.values())
         self._before, self._settings = self.store.snapshot(), digest(settings)
         self._retracted = self._before.entries(RETRACTED)
         self._clock = digest(options.time_origin, options.day_first, options.time_zone)

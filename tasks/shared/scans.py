@@ -8,6 +8,7 @@ import numpy as np
 
 from currentcast.core.errors import NotEnoughData
 from currentcast.feeds.collecting import Collector, Scan
+from currentcast.feeds.fetching import USUAL_HISTORY
 from currentcast.feeds.protocols.hosts import Hosts
 from currentcast.feeds.protocols.server import Patience
 from currentcast.formats.options import Box, FeedOptions
@@ -19,7 +20,6 @@ from currentcast.tasks.shared.context import StageContext
 lazy from currentcast.formats.reading import read_grid
 
 MODELLED = ("wind", "roms")  # the sources that are interpolated to the cells
-USUAL_HISTORY = timedelta(days=60)  # of measurements, where `since` is not set
 MARGIN = 2
 
 
@@ -100,7 +100,7 @@ def _history(
 ) -> tuple[datetime, datetime]:
     """A model is needed for as long as there are currents to learn from or to compare with."""
     at: datetime = context.at.item()
-    first, last = at - USUAL_HISTORY, at
+    first, last = at - USUAL_HISTORY.item(), at
     if source in MODELLED:
         try:
             first, last = (hour.item() for hour in span(snapshot))

@@ -1,6 +1,7 @@
 """Remove the secrets that earlier releases wrote into a store with the URLs of input files."""
 
 import json
+from collections.abc import Iterable
 from functools import partial
 
 from currentcast.core.log import log
@@ -10,9 +11,9 @@ from currentcast.store.catalogue import RETRACTED, Product
 from currentcast.store.manifest import Store, Transaction
 
 
-def scrub(store: Store, inputs: Product) -> None:
-    """Rename a source's files, and delete at once the shards that named them."""
-    for product in (inputs, RETRACTED):
+def scrub(store: Store, inputs: Iterable[Product]) -> None:
+    """Rename the files, and delete at once the shards that named them."""
+    for product in (*inputs, RETRACTED):
         if count := store.transact(partial(_rename, product)):
             folders = product.name, f"{SPARE}/{product.name}"
             for path in [f"{one}/{name}" for one in folders for name in store.backend.names(one)]:

@@ -31,7 +31,7 @@ def hours(day):
 
 
 @pytest.mark.parametrize("protocol", SERVERS)
-def test_a_feed_through_every_trouble(protocol, site, tmp_path):
+def test_a_feed_through_every_trouble(protocol, site, tmp_path, monkeypatch):
     served = protocol == "opendap"
 
     def publish(day, speed):
@@ -49,7 +49,7 @@ def test_a_feed_through_every_trouble(protocol, site, tmp_path):
 
     with SERVERS[protocol](tmp_path / "published") as feed:
         named = [f"{feed.url}/dodsC/{day}.nc" for day in (1, 2, 3)]
-        site.set(totals=named if served else f"{feed.url}/**/*.csv", radar="since = 2024-01-01")
+        site.set(totals=named if served else f"{feed.url}/**/*.csv")
         publish(2, 0.2)
         site.ingest()
         before = listing(site.folder / "store")
@@ -57,10 +57,11 @@ def test_a_feed_through_every_trouble(protocol, site, tmp_path):
         assert listing(site.folder / "store") == before
 
         publish(1, 0.1)  # late
-        if not served:  # a served series is told to have changed by its last hour
-            publish(2, 0.25)
+        publish(2, 0.25)  # changed
+        if served:  # nothing tells of that, but its last day is fetched again once a day
+            monkeypatch.setattr("currentcast.feeds.collecting.REVISION_S", 0)
         site.ingest()
-        assert speeds() == (known := [0.1, 0.2 if served else 0.25])
+        assert speeds() == (known := [0.1, 0.25])
 
         publish(3, 0.3)
         for feed.fault, told in [

@@ -207,7 +207,7 @@ def test_an_erddap_table_is_asked_for_its_new_rows(site, web):
     times = pd.date_range(end=site.now, periods=200, freq="h")
 
     def rows(query):
-        first = pd.Timestamp(re.search("&time>=(.*)Z", query)[1])
+        first = pd.Timestamp(found[1]) if (found := re.search("&time>=(.*)Z", query)) else times[0]
         lines = [f"{time:%FT%TZ},40,-30,0.1,0.2\n" for time in times[:count] if time >= first]
         head = "time,latitude,longitude,u,v\nUTC,degrees_north,degrees_east,m s-1,m s-1\n"
         return (200, {}, (head + "".join(lines)).encode()) if lines else (404, {}, b"")

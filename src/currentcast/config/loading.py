@@ -24,12 +24,12 @@ _PATH_KEYS = {
 }
 
 
-def _resolve(folder: str, value: Any) -> Any:
+def _resolve(folder: str, value: Any, is_input: bool) -> Any:
     if isinstance(value, list):
-        return [_resolve(folder, item) for item in value]
+        return [_resolve(folder, item, is_input) for item in value]
     if not isinstance(value, str) or not value or "://" in value:
         return value
-    if value.startswith("${"):  # a URL or a path, as the environment has it
+    if is_input and value.startswith("${"):  # a URL or a path, as the environment has it
         return value
     path = Path(value).expanduser()
     if path.is_absolute():
@@ -68,7 +68,8 @@ def load_region(file: str | Path) -> Region:
     folder = url.rsplit("/", 1)[0] if "://" in url else str(Path(url).parent.resolve())
     for section, keys in [(table, ("store",))] + [(table.get(s), k) for s, k in _PATH_KEYS.items()]:
         if isinstance(section, dict):
-            section.update({key: _resolve(folder, section[key]) for key in keys if key in section})
+            for key in section.keys() & keys:
+                section[key] = _resolve(folder, section[key], key != "store")
     return _checked(Region, table, redact(file), folder)
 
 

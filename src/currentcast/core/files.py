@@ -48,10 +48,12 @@ def with_input[T](url: str, request: Callable[[fsspec.AbstractFileSystem, str], 
         except Exception as error:
             if not isinstance(error, PermissionError) and "Credential" not in type(error).__name__:
                 raise
-    _public.discard(bucket)
-    result = request(*filesystem(url, anon=True))
     _public.add(bucket)
-    return result
+    try:
+        return request(*filesystem(url, anon=True))
+    except PermissionError:
+        _public.discard(bucket)
+        raise
 
 
 def sync(path: str | Path) -> None:

@@ -33,6 +33,7 @@ REVISED = timedelta(days=14)  # and a full scan for those that have changed
 SETTLING = timedelta(hours=6)  # a period's file may still grow for this long after its end
 UNPUBLISHED = timedelta(hours=12)  # until then, a 400 is how some services say "not yet"
 RECHECK_S = 3 * 3600  # a file is watched for this long after it was fetched
+REVISION_S = 20 * 3600  # the last day of a growing series is fetched again this often
 MISSING_STEPS = 2  # in a row, after which the rest of a run is not asked for
 BATCH_FILES = 200
 
@@ -80,7 +81,7 @@ class Collector:
         """The files on servers, new ones with a `copy` that lasts until the next batch."""
         for remote in self._remote:
             server = self.hosts.server(remote.pattern.url)
-            box = self.scan.box()
+            box = self.scan.box
             folder, options = Path(self._spool.name, remote.key), self.scan.options
             fetcher = Fetcher(
                 server, folder, remote.key, options, box, self.scan.margin, self.learned
@@ -189,11 +190,11 @@ class Collector:
         if file.rolling and entry and entry.period and before:
             after = entry.period[1]
             # Providers revise their last hours, so once a day those are fetched again.
-            if self.scan.full and time.time() - before.revised > 20 * 3600:
+            if self.scan.full and time.time() - before.revised > REVISION_S:
                 after, known = after - DAY, before.but(content="")
             else:
                 revised = before.revised
-        elif file.rolling:
+        elif file.rolling and (self.scan.options.since or self.scan.margin):
             after = np.datetime64(self.scan.history()[0], "h") - HOUR
         new = fetcher.fetch(file, None if entry and entry.rejected else known, after)
         if new is None or new.fetched is None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
@@ -20,7 +21,7 @@ from currentcast.formats.options import Box, ReadOptions
 from currentcast.formats.sources import Served
 from currentcast.records.files import Fetched
 lazy from currentcast.feeds.protocols.http import Http
-lazy from currentcast.feeds.protocols.opendap import Slabs, open_dap
+lazy from currentcast.feeds.protocols.opendap import open_dap
 lazy from currentcast.feeds.protocols.zarr_http import open_zarr
 lazy from currentcast.formats.netcdf.cutting import grid_shape, later_than, window_of
 
@@ -29,6 +30,7 @@ _DAP = re.compile(
 )
 _ZARR = re.compile(r"\.zarr/?$|/(zarr\.json|\.zmetadata|\.zgroup)$")
 _TABLEDAP = re.compile(r"/tabledap/[^/.]+(\.\w+)?$")
+USUAL_HISTORY = np.timedelta64(60, "D")  # of measurements, where `since` is not set
 _HALF_HOUR = np.timedelta64(30, "m")  # what lies this near to an hour is averaged into it
 
 
@@ -40,10 +42,10 @@ class Fetcher:
     folder: Path
     key: str = ""  # of the pattern, in `learned`
     options: ReadOptions = field(default_factory=ReadOptions)
-    box: Box | None = None
+    box: Callable[[], Box | None] = lambda: None
     margin: int = 0  # grid points round the box
     learned: dict[str, str] = field(default_factory=dict)  # kept from one scan to the next
-    _grids: dict[str, Slabs] = field(default_factory=dict)
+    _grid: dict[str, np.ndarray] = field(default_factory=dict)  # that its files share
 
     def fetch(
         self, file: InputFile, known: Fetched | None = None, after: np.datetime64 | None = None
@@ -87,22 +89,29 @@ class Fetcher:
         self, file: InputFile, known: Fetched | None, after: np.datetime64 | None
     ) -> InputFile | None:
         assert isinstance(self.server, Http)
-        url, slabs = file.url.replace("#dap", ""), self._grids.setdefault(self.key, {})
+        url = file.url.replace("#dap", "")
         zarr = _ZARR.search(split_query(url)[0])
-        dataset = open_zarr(self.server, url) if zarr else open_dap(self.server, url, slabs)
+        dataset = open_zarr(self.server, url) if zarr else open_dap(self.server, url, self._grid)
         bound = after + _HALF_HOUR if after is not None and file.rolling else None
-        dataset, last, empty = later_than(dataset, bound, self.options)
-        content = digest(str(last))
-        if empty or (known and known.content == content):
+        last = later_than(dataset, None, self.options).last
+        if known and known.content == str(last):
             return None
-        if self.box and not self.options.grid_file and (shape := grid_shape(dataset)):
+        if bound is not None and known and known.content[:1].isdigit():
+            bound = min(bound, np.datetime64(known.content))  # stamps need not be on the hour
+        elif file.rolling and after is None and last is not None:
+            bound = last - USUAL_HISTORY
+        whole, (dataset, _, empty) = dict(dataset.sizes), later_than(dataset, bound, self.options)
+        if empty:
+            return None
+        content, partial = str(last), whole != dict(dataset.sizes)
+        if (box := self.box()) and not self.options.grid_file and (shape := grid_shape(dataset)):
             # Remembered, since a large grid outweighs many hours of a small region's values.
-            key = f"{self.key} {digest(shape, tuple(self.box))}"
+            key = f"{self.key} {digest(shape, tuple(box))}"
             if key not in self.learned:
-                self.learned[key] = json.dumps(window_of(dataset, self.box, self.margin))
+                self.learned[key] = json.dumps(window_of(dataset, box, self.margin))
             window = json.loads(self.learned[key])
             dataset = dataset.isel({dim: slice(*span) for dim, span in window.items()})
-        return _as_fetched(file, Served(file.name, dataset), content, Reply())
+        return _as_fetched(file, Served(file.name, dataset, partial=partial), content, Reply())
 
 
 def _as_fetched(file: InputFile, copy: str, content: str, reply: Reply) -> InputFile:

@@ -43,10 +43,11 @@ class Served(str):
     """The name of a dataset that is open on a server. It is read like a file."""
 
     dataset: xr.Dataset
+    partial: bool  # its earlier hours are left out
 
-    def __new__(cls, name: str, dataset: xr.Dataset) -> Self:
+    def __new__(cls, name: str, dataset: xr.Dataset, *, partial: bool = False) -> Self:
         served = super().__new__(cls, name)
-        served.dataset = dataset
+        served.dataset, served.partial = dataset, partial
         return served
 
 
@@ -62,7 +63,7 @@ class Source:
     zarr_url: str | None = None
     archive: zipfile.ZipFile | None = None
     members: list[str] = field(default_factory=list)  # of a ZIP archive of several files
-    served: xr.Dataset | None = None
+    served: Served | None = None
 
     @property
     def format(self) -> str:
@@ -149,7 +150,7 @@ def opened(path: Location) -> Iterator[Source]:
 
 def _open(path: str, stack: ExitStack) -> Source:
     if isinstance(path, Served):
-        return Source(io.BytesIO(), b"", 0, None, served=path.dataset)
+        return Source(io.BytesIO(), b"", 0, None, served=path)
     path = reveal(path)[0] if "://" in path or path.startswith("${") else path
     plain_path: str | None = path.removeprefix("file://")
     stream: IO[bytes]

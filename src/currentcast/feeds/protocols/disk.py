@@ -26,7 +26,7 @@ class Disk(Server):
         return self._ask(url, listing)
 
     def get(self, url: str, target: Path, validator: str = "") -> Reply:
-        target.write_bytes(self._ask(url, lambda fs, path: fs.cat_file(path)))
+        self._ask(url, lambda fs, path: fs.get_file(path, str(target)))
         return Reply()
 
     def part(self, url: str, start: int, end: int | None) -> bytes:

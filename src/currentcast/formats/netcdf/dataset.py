@@ -42,7 +42,7 @@ def open_netcdf(source: Source) -> Iterator[Description]:
     with warnings.catch_warnings(action="ignore"):
         try:
             if source.served is not None:  # only the part that is read is fetched
-                yield _described(source.served, lambda: sys.maxsize, default_fills=True)
+                yield _described(source.served.dataset, lambda: sys.maxsize, default_fills=True)
                 return
             if url := source.zarr_url:
                 filesystem, root = fsspec.url_to_fs(url)
