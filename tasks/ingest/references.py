@@ -18,7 +18,7 @@ from currentcast.store.catalogue import INPUTS, WIND, Product
 from currentcast.store.history import LONGEST_RUN
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.sourced import read_rows, source_id, write_rows
-from currentcast.tasks.shared.aside import note_changed
+from currentcast.tasks.shared.aside import mark_unjudged
 
 type Period = tuple[np.datetime64, np.datetime64]
 type Sampled = Mapping[InputFile, xr.Dataset | Rejected]
@@ -82,7 +82,8 @@ def file_as_runs(
             reference = np.where(own & np.isnat(reference), first, reference)
             pieces[index] = rows.assign_coords(reference_time=("record", reference))
         transaction.put(INPUTS[product.name], key, entry.but(period=(first, first)))
-    note_changed(transaction, product, write_rows(transaction, product, days, pieces))
+    write_rows(transaction, product, days, pieces)
+    mark_unjudged(transaction, product.name, min(days))
 
 
 def _as_run(product: Product, file: InputFile, piece: xr.Dataset) -> Period | None:

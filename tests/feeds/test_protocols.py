@@ -196,3 +196,13 @@ def test_a_changed_host_key_is_refused(site, tmp_path, monkeypatch):
         )
         site.set(totals=f"{feed.url}/*.csv")
         assert "host key" in site.ingest(code=1)
+
+
+def test_a_server_that_ignores_conditions_is_not_read_again(site, web):
+    site.table(web.folder / "a.csv", hours(1), 0.1)
+    body = (web.folder / "a.csv").read_bytes()
+    web.routes["/a"] = lambda _: (200, {"ETag": '"one"'}, body)
+    site.set(totals=f"{web.url}/a")
+    site.ingest()
+    web.fault = "truncated"  # which only a client that reads the body would notice
+    assert "warning" not in site.ingest()

@@ -65,7 +65,7 @@ GRIB_PATHS = {
 
 
 @pytest.mark.parametrize("recipe", GRIB_PATHS)
-def test_only_the_wind_of_a_new_run_is_fetched(recipe, site, web, record_property):
+def test_only_the_wind_of_a_new_run_is_fetched(recipe, site, web):
     def publish(run, steps=(0, 6, 12)):
         paths = {step: web.folder / GRIB_PATHS[recipe].format(run, step) for step in steps}
         return sum(indexed_grib(path, run, step, padding=2000) for step, path in paths.items())
@@ -82,7 +82,6 @@ def test_only_the_wind_of_a_new_run_is_fetched(recipe, site, web, record_propert
     fetched = web.bytes_of(site.cycle)
     needed += publish(newest, [12])
     fetched += web.bytes_of(site.cycle)
-    record_property("ratio", fetched / needed)
     assert needed <= fetched <= 1.2 * needed
     wind = site.read("wind")
     assert (
@@ -164,7 +163,7 @@ def test_noaa_roms_is_cut_to_the_region_and_the_surface(site, web):
         ("eu-node:CALYPSO", "erddap/griddap/EUHFR_NRTcurrent_HFR-CALYPSO-Total_v3"),
     ],
 )
-def test_of_a_radar_network_only_the_region_and_new_hours(recipe, path, site, web, record_property):
+def test_of_a_radar_network_only_the_region_and_new_hours(recipe, path, site, web):
     axis = np.arange(-45, 45) / 20
 
     def publish(count):
@@ -179,8 +178,7 @@ def test_of_a_radar_network_only_the_region_and_new_hours(recipe, path, site, we
     assert web.bytes_of(site.cycle) < 1500
     publish(5)
     needed = 61 * 61 * 2 * 4
-    record_property("ratio", (fetched := web.bytes_of(site.cycle)) / needed)
-    assert needed < fetched <= 1.2 * needed
+    assert needed < web.bytes_of(site.cycle) <= 1.2 * needed
     totals = site.provided()
     assert totals.sizes["cell"] == 61 * 61
     assert totals["u"].values[:, 0] == pytest.approx([0.1, 0.11, 0.12, 0.13, 0.14])

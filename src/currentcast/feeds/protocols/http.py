@@ -62,7 +62,7 @@ class Http(Server):
         kind, _, value = validator.partition(" ")
         with target.open("w+b") as stream:
             reply = self._ask(url, stream, {_CONDITIONS[kind]: value} if kind else {})
-        if reply.status_code == httpx.codes.NOT_MODIFIED:
+        if _unchanged(reply):
             return None
         headers, validator = reply.headers, ""
         modified = _seconds(headers.get("last-modified"))
@@ -99,7 +99,8 @@ class Http(Server):
                     address = _redirected(url, first, address.join(reply.headers["location"]))
                     continue
                 _check(reply)
-                if reply.status_code == httpx.codes.PARTIAL_CONTENT or "Range" not in headers:
+                wanted = reply.status_code == httpx.codes.PARTIAL_CONTENT or "Range" not in headers
+                if wanted and not _unchanged(reply):
                     _save(reply, stream)
                 return reply
         raise FeedError("too many redirects")
@@ -120,6 +121,14 @@ def _redirected(url: str, first: httpx.URL, target: httpx.URL) -> httpx.URL:
     return target
 
 
+def _unchanged(reply: httpx.Response) -> bool:
+    """A server that ignores the condition still shows that it holds, before the body is read."""
+    pairs = (("If-None-Match", "etag"), ("If-Modified-Since", "last-modified"))
+    asked = reply.request.headers
+    same = any(one in asked and asked[one] == reply.headers.get(told) for one, told in pairs)
+    return same or reply.status_code == httpx.codes.NOT_MODIFIED
+
+
 def _check(reply: httpx.Response) -> None:
     code = reply.status_code
     status = f"HTTP {code} {httpx.codes.get_reason_phrase(code)}".strip()
@@ -136,7 +145,7 @@ def _save(reply: httpx.Response, stream: IO[bytes]) -> None:
     """httpx would unpack a gzip stream that was cut short without a word."""
     stream.seek(0)
     stream.truncate()
-    packed = "gzip" in reply.headers.get("content-encoding", "") and reply.status_code != 304
+    packed = "gzip" in reply.headers.get("content-encoding", "")
     with tempfile.SpooledTemporaryFile(2**24) as raw:
         sink = Sink(raw if packed else stream)
         for chunk in reply.iter_raw():
