@@ -22,6 +22,7 @@ def _cf(long_name: str, standard_name: str = "", units: str = "") -> dict[str, s
 CF_ATTRIBUTES = frozendict(
     time=_cf("time (UTC)", "time"),
     reference_time=_cf("start of the model run (UTC)", "forecast_reference_time"),
+    arrived=_cf("arrival of the record, where it is known (UTC)"),
     issue_time=_cf("issue time of the forecast (UTC)", "forecast_reference_time"),
     lead=_cf("time since the issue time", "forecast_period", "hours"),
     lat=_cf("latitude", "latitude", "degrees_north"),

@@ -68,7 +68,7 @@ def encoding(dataset: xr.Dataset, *, netcdf: bool) -> dict[Any, dict[str, Any]]:
                 options["calendar"] = "proleptic_gregorian"
         elif variable.dtype == np.int64 and netcdf:
             options = {"dtype": "i4"}
-        if name in dataset.coords and name != "reference_time":
+        if name in dataset.coords and name not in ("reference_time", "arrived"):
             options["_FillValue"] = None
         if variable.ndim > 1 and variable.size:
             along = dataset["time"].dims[0]

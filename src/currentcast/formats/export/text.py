@@ -69,7 +69,8 @@ def _columns(dataset: xr.Dataset, product: About) -> Columns:
     leading = product.values
     dims = set(dataset[leading[0]].dims)
     columns: Columns = {}
-    for name in map(str, ("time", "lat", "lon", *leading, *dataset.data_vars, *dataset.coords)):
+    coords = sorted(dataset.coords, key=lambda name: name == "arrived")  # others keep their place
+    for name in map(str, ("time", "lat", "lon", *leading, *dataset.data_vars, *coords)):
         variable = dataset.variables[name]
         if set(variable.dims) <= dims and variable.dtype.kind in "fiubM":
             columns[name] = variable
