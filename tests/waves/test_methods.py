@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 from currentcast.formats.waves.reading import read_waves
-from currentcast.waves.baselines import RidgeStageContexts, inverse_distance, nearest_buoy
+from currentcast.waves.baselines import RidgeMoments, inverse_distance, nearest_buoy
 from currentcast.waves.gaps import complete, fit_gaussian
 from currentcast.waves.layout import Layout, lattice_around, paths
 from currentcast.waves.linear import lagged
@@ -35,7 +35,7 @@ def test_ridge_with_a_silent_buoy_is_the_regression_on_the_others():
     random = np.random.default_rng(0)
     model = 10 + random.standard_normal((200, 3)) @ random.standard_normal((3, 6))
     points = places(np.arange(6), np.zeros(6))
-    ridge = RidgeStageContexts(model, Layout(points.isel(point=[0, 2, 4]), points)).ridge(0.1)
+    ridge = RidgeMoments(model, Layout(points.isel(point=[0, 2, 4]), points)).ridge(0.1)
     x, y = model[:, [0, 4]] - model[:, [0, 4]].mean(0), model - model.mean(0)
     damping = np.sqrt(0.1 * 200 * model[:, [0, 2, 4]].var(0).mean()) * np.eye(2)
     weights = np.linalg.lstsq(np.vstack([x, damping]), np.vstack([y, np.zeros((2, 6))]))[0]
