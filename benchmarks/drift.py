@@ -55,7 +55,10 @@ def real(name: str, folder: Path) -> list[object]:
         Path(os.environ["CURRENTCAST_TEST_DATA"], "series", name).resolve(),
         folder / "region.toml",
     )
-    wind = f'[wind]\nfiles = ["{source}/wind.csv"]\n' * (source / "wind.csv").exists()
+    wind = (
+        f'[wind]\nfiles = ["{source}/wind.csv"]\nperfect_forecast = true\n'
+        * (source / "wind.csv").exists()
+    )
     region.write_text(
         f'name = "{name}"\nstore = "s"\n[radar]\ntotals = ["{source}/currents.*"]\n{wind}'
     )
@@ -82,7 +85,9 @@ def real(name: str, folder: Path) -> list[object]:
             start + np.arange(WAIT_DAYS),
             CURRENTS_REGISTRY.champion(replay, start - HOUR),
         )
-        given = read_inputs(inputs, start - 72 * HOUR, days[-1] + 23 * HOUR, context.delays)
+        given = read_inputs(
+            inputs, start - 72 * HOUR, days[-1] + 23 * HOUR, context.delays, perfect=context.perfect
+        )
         totals = given.totals
         turned = (totals["u"] + 1j * totals["v"]) * xr.where(
             totals["time"] >= start, rng.choice([1j, -1j]), 1

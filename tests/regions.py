@@ -88,13 +88,16 @@ def write_table(path, times, vectors, names=("u", "v"), lat=45.2, lon=13.1):
     pd.DataFrame(columns).dropna().to_csv(path, index=False, float_format="%.4f")
 
 
-def write_mooring(folder, times, current, wind=None, *, store="store", extra=""):
-    """Write the tables and region.toml of a region of one cell, and return the latter's path."""
+def write_mooring(folder, times, current, wind=None, *, store="store", extra="", perfect=True):
+    """Write the tables and region.toml of a region of one cell, and return the latter's path.
+
+    The wind is measured, and if `perfect` it stands in for its own forecast.
+    """
     write_table(folder / "in/currents.csv", times, current)
     settings = f'name = "mooring"\nstore = "{store}"\n[radar]\ntotals = ["in/**/*.csv"]\n'
     if wind is not None:
         write_table(folder / "wind.csv", times, wind, ("u10", "v10"))
-        settings += '[wind]\nfiles = ["wind.csv"]\n'
+        settings += '[wind]\nfiles = ["wind.csv"]\n' + "perfect_forecast = true\n" * perfect
     (folder / "region.toml").write_text(settings + extra)
     return folder / "region.toml"
 

@@ -106,11 +106,11 @@ def skill_of(forecasts, totals):
     return Skill(dict(zip(names, squares, strict=True)), scored.sum((0, 2)), within.sum((0, 2)))
 
 
-def real_hindcast(data, name) -> tuple[Model, Skill]:
+def real_hindcast(data, name, perfect=("wind",)) -> tuple[Model, Skill]:
     totals, wind = real_series(data, name)
-    model = train_before(totals, wind, TRAINING_ENDS[name])
+    model = train_before(totals, wind, TRAINING_ENDS[name], perfect=perfect)
     times = well_observed(totals, TRAINING_ENDS[name])
-    return model, skill_of(issue(model, totals, times, wind=wind), totals)
+    return model, skill_of(issue(model, totals, times, wind=wind, perfect=perfect), totals)
 
 
 def real_grid(data, name):

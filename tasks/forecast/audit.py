@@ -68,9 +68,11 @@ def _recompute(
     snapshot: Snapshot, entry: IssuedForecast, recorded: Mapping[str, Any]
 ) -> xr.Dataset:
     then = AsRecorded(snapshot, json.loads(recorded["input_revisions"]))
-    delays = json.loads(recorded["settings"])["available_after_hours"]
+    settings = json.loads(recorded["settings"])
+    delays = settings["available_after_hours"]
+    perfect = settings.get("perfect_forecast", delays)  # before the setting, every source was
     model = load_model(snapshot.store, snapshot.entry(MODELS, entry.model))
-    inputs = read_inputs(then, entry.issue, entry.issue, delays, live=entry.live)
+    inputs = read_inputs(then, entry.issue, entry.issue, delays, perfect=perfect, live=entry.live)
     return inputs.forecast(model, entry.issue)
 
 

@@ -36,8 +36,8 @@ def forecast(context: StageContext) -> None:
         log.info(f"that hour was forecast before{when}, and what was issued then stays")
     if entry.refused:
         log.warning(f"it is refused, and will not be published: {entry.refused}")
-    if entry.perfect_wind:
-        log.warning("the wind has no reference time, so it stands in for a perfect forecast")
+    for name in entry.perfect:
+        log.warning(f"the {name} has no reference time, so it stands in for a perfect forecast")
 
 
 def _issue(context: StageContext, transaction: Transaction) -> bool:
@@ -51,9 +51,12 @@ def _issue(context: StageContext, transaction: Transaction) -> bool:
             f"no model was trained on data up to {hours[0]}:00; run `currentcast {hint}`"
         )
     used = Recorder(context.inputs_beside(transaction))
-    inputs = read_inputs(used, hours[0], hours[-1], context.delays, live=context.live)
+    inputs = read_inputs(
+        used, hours[0], hours[-1], context.delays, perfect=context.perfect, live=context.live
+    )
     model = load_model(transaction.store, champion)
     issued = inputs.forecast(model, np.array(hours))
+    timing = {"available_after_hours": context.delays, "perfect_forecast": context.perfect}
     issued.attrs |= {
         "region": context.region.name,
         "simulated": int(context.region.simulated),
@@ -61,7 +64,7 @@ def _issue(context: StageContext, transaction: Transaction) -> bool:
         "live": int(context.live),
         "date_created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "code_version": version("currentcast"),
-        "settings": json.dumps(champion.settings | {"available_after_hours": context.delays}),
+        "settings": json.dumps(champion.settings | timing),
         "input_revisions": json.dumps(used.revisions, separators=(",", ":")),
     }
     limit = (context.region.radar.qc if context.region.radar else QC()).totals.speed_fail

@@ -100,7 +100,9 @@ def update_indicators(context: StageContext, transaction: Transaction) -> Days:
         dates, model = np.array(list(group)), load_model(transaction.store, entry)
         for spell in np.split(dates, np.flatnonzero(np.diff(dates) > LONGEST_GAP) + 1):
             start, end = spell[0] - HORIZON_HOURS * HOUR, spell[-1] + 23 * HOUR
-            read = read_inputs(inputs, start, end, context.as_of(end).delays, roms=False)
+            read = read_inputs(
+                inputs, start, end, context.as_of(end).delays, perfect=context.perfect, roms=False
+            )
             days |= daily_indicators(spell, model, read)
     for day, mark in stale.items():
         evidence = strongest({d: values for d, values in days.items() if d <= day}, alert)

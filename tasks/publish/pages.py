@@ -53,7 +53,7 @@ def build_site(context: StageContext) -> dict[str, bytes]:
         mode="Replay" if replay else None,
         as_of=when(pages.at),
         stale_hours=None if replay else region.monitor.stale_hours,
-        perfect=["wind"] if pages.issue and pages.issue.perfect_wind else [],
+        perfect=pages.issue.perfect if pages.issue else [],
     )
 
 

@@ -54,7 +54,7 @@ def hindcast(context: StageContext, every: int = 6, to: str | None = None) -> Hi
         raise NotEnoughData(
             f"the currents end at {last}:00, so nothing after {context.at}:00 can be scored"
         )
-    runs = {name: snapshot.entries(product_named(name), context.at) for name in context.delays}
+    runs = {name: snapshot.entries(product_named(name), context.at) for name in context.perfect}
     perfect = [name for name in runs if any(day.unreferenced for day in runs[name].values())]
     for name in perfect:
         log.info(f"the {name} has no reference time, so it stands in for a perfect forecast")
@@ -73,7 +73,7 @@ def hindcast(context: StageContext, every: int = 6, to: str | None = None) -> Hi
             model = train_on(context, snapshot, read_totals(snapshot, first, end))
         covered = _covered(snapshot, context.at, last)
         size = np.clip(JOB_VECTORS // (HORIZON_HOURS * covered.size), 1, max(1, JOB_HOURS // every))
-        job = partial(_job, snapshot, context.delays, model, covered, last, bool(to))
+        job = partial(_job, snapshot, context.delays, perfect, model, covered, last, bool(to))
         jobs = [partial(job, some) for some in np.array_split(times, -(-times.size // size))]
         seconds, total = times.size * (0.002 + 4e-5 * covered.size), list[xr.Dataset]()
         # A few jobs at a time, so that their forecasts need not all be in memory.
@@ -97,13 +97,15 @@ def _covered(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) -> ND
 def _job(
     snapshot: Snapshot,
     delays: Delays,
+    perfect: list[str],
     model: Model,
     covered: NDArray[np.bool_],
     last: np.datetime64,
     keep: bool,
     times: NDArray[np.datetime64],
 ) -> tuple[xr.Dataset, xr.Dataset | None]:
-    forecasts = read_inputs(snapshot, times[0], times[-1], delays).forecast(model, times)
+    inputs = read_inputs(snapshot, times[0], times[-1], delays, perfect=perfect)
+    forecasts = inputs.forecast(model, times)
     totals = read_totals(snapshot, times[0] - SCORED_BEFORE, min(times[-1] + SCORED_AFTER, last))
     measured, units = Measured(totals, covered), int(np.prod(model.summary.shape))
     periods = []

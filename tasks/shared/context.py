@@ -85,6 +85,11 @@ class StageContext:
         sources = {"wind": self.region.wind, "roms": self.region.roms}
         return {n: 0 if self.live else s.available_after_hours for n, s in sources.items() if s}
 
+    @property
+    def perfect(self) -> list[str]:
+        """The sources whose records with no reference time stand in for a perfect forecast."""
+        return [name for name in self.delays if getattr(self.region, name).perfect_forecast]
+
 
 def issued_by(at: np.datetime64, delay_hours: float) -> np.datetime64:
     """The reference time of the last run that can have arrived by a time."""

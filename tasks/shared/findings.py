@@ -46,8 +46,8 @@ def _bearing(
     if spell.scope == "runs":
         newest = issued_by(context.at, context.delays[source])
         return newest, newest
-    # Such wind stands in for its own forecast. A replay alerts when it would have come.
-    ahead = source in context.delays and not context.replay
+    # Measured wind may stand in for its own forecast. A replay alerts when it would have come.
+    ahead = source in context.perfect and not context.replay
     return context.at, context.at + ahead * HORIZON_HOURS * HOUR
 
 

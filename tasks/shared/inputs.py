@@ -1,5 +1,7 @@
 """Train and forecast on what had arrived by a time, and on nothing later."""
 
+from collections.abc import Collection
+
 import numpy as np
 import xarray as xr
 
@@ -48,7 +50,14 @@ def train_on(context: StageContext, inputs: Snapshot, totals: xr.Dataset) -> Mod
         past = wind["time"].values <= end
         wind = wind.isel(record=past | ~np.isnat(wind["reference_time"].values))
     som = region.som
-    return train(totals, wind, shape=som.shape, seed=som.seed, available_after_hours=delay)
+    return train(
+        totals,
+        wind,
+        shape=som.shape,
+        seed=som.seed,
+        available_after_hours=delay,
+        perfect=context.perfect,
+    )
 
 
 def read_inputs(
@@ -57,6 +66,7 @@ def read_inputs(
     last: np.datetime64,
     delays: Delays,
     *,
+    perfect: Collection[str] = (),
     roms: bool = True,
     live: bool = False,
 ) -> ForecastInputs:
@@ -76,4 +86,5 @@ def read_inputs(
         roms=runs(ROMS, first) if roms else None,
         wind_after_hours=delays.get("wind", 0),
         roms_after_hours=delays.get("roms", 0),
+        perfect=perfect,
     )

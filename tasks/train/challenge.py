@@ -52,7 +52,9 @@ def challenge(
         reason = "the champion has seen all but the last 2 days, which is too little to compare on"
         return Challenger(train_on(context, inputs, totals), Verdict(False, reason), last)
     times, unseen = np.arange(end, last, TRIAL_EVERY), totals.sel(time=slice(end + HOUR, None))
-    given = read_inputs(inputs, end, times[-1], context.as_of(last).delays, roms=False)
+    given = read_inputs(
+        inputs, end, times[-1], context.as_of(last).delays, perfect=context.perfect, roms=False
+    )
     standard = given.forecast(load_model(outputs.store, champion), times, ["hybrid"])
     previous, results = outputs.latest(MODELS, context.at) or champion, []
     for change in (None, *sorted(time for time in changes if first < time < end)):

@@ -67,6 +67,7 @@ def train(context: StageContext) -> Decision | None:
         made_from = digest(
             *([day.digest for day in days], str(last), region.som, region.training),
             *(bool(region.wind), [alert.name for alert in suspects], REGISTRY.held(outputs)),
+            *context.perfect,
         )
         if champion and outputs.state(TRAINING).made_from == made_from:
             store.transact(partial(_note, context, made_from, None))
@@ -119,6 +120,7 @@ def _decide(
 ) -> Decision:
     region, at, (model, verdict, end, after_change) = context.region, context.at, challenger
     settings = region.som.model_dump(mode="json") | region.training.model_dump()
+    settings["perfect_forecast"] = context.perfect
     facts: dict[str, Any] = {"end": end, "after_change": after_change, "trial_rmse": verdict.rmse}
     entry = REGISTRY.add(
         transaction, at, model.to_dataset(), model.summary, settings=settings, **facts

@@ -24,9 +24,9 @@ def noise(seed, pole=0.0):
 def hindcast(values, wind=None, first=SPLIT):
     totals = as_totals(values)
     runs = None if wind is None else as_measured_wind(as_totals(wind))
-    model = train_before(totals, runs, START + SPLIT * HOUR)
+    model = train_before(totals, runs, START + SPLIT * HOUR, perfect=["wind"])
     times = START + np.arange(first, HOURS - 72, 5) * HOUR
-    return skill_of(issue(model, totals, times, wind=runs), totals)
+    return skill_of(issue(model, totals, times, wind=runs, perfect=["wind"]), totals)
 
 
 def test_an_inertial_oscillation_is_forecast_as_well_as_theory_allows():

@@ -5,7 +5,7 @@ from currentcast.forecast.hours import to_times
 from currentcast.forecast.runs import Runs
 
 
-def runs(*records):
+def runs(*records, perfect=False):
     """From (reference hour or None, valid hour, u at each point)."""
     references, hours, u = zip(*records, strict=True)
     u = np.array(u, float).reshape(len(hours), -1)
@@ -14,7 +14,7 @@ def runs(*records):
         {"u": (("record", "point"), u), "v": (("record", "point"), 0 * u)},
         {"time": ("record", to_times(hours)), "reference_time": ("record", np.array(reference))},
     )
-    return Runs(dataset, after_hours=4)
+    return Runs(dataset, after_hours=4, perfect=perfect)
 
 
 def known(index, issue, hours):
@@ -34,7 +34,13 @@ def test_an_earlier_run_fills_a_hole_but_a_later_one_does_not():
     np.testing.assert_allclose(known(index, 10, [20]), [3, 2])
 
 
-def test_measured_wind_gives_the_hours_that_no_run_reaches():
-    index = runs((None, 10, 1), (None, 11, 2), (0, 11, 50), (None, 60, 3))
+def test_a_measurement_is_known_from_its_hour_and_the_hours_before_it_no_sooner():
+    index = runs((None, 0, 0), (None, 12, 12), (0, 13, 50))
+    np.testing.assert_allclose(known(index, 11, [0, 6, 12, 13]), [0, np.nan, np.nan, 50])
+    np.testing.assert_allclose(known(index, 12, [0, 6, 12, 13]), [0, 6, 12, 50])
+
+
+def test_as_a_perfect_forecast_measured_wind_gives_the_hours_that_no_run_reaches():
+    index = runs((None, 10, 1), (None, 11, 2), (0, 11, 50), (None, 60, 3), perfect=True)
     np.testing.assert_allclose(known(index, 5, [10, 11, 30]), [1, 50, np.nan])
     assert index.is_measured(index.find(5, np.array([10, 11, 30]))).tolist() == [True, False, False]

@@ -50,6 +50,10 @@ class Runs(SteppedOptions):
         le=240,
         description="How long after its reference time a run counts as known.",
     )
+    perfect_forecast: bool = Field(
+        default=False,
+        description="Take records with no reference time as known ahead; results are labelled.",
+    )
 
 
 class Som(Section):

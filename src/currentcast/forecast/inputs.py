@@ -1,6 +1,6 @@
 """What a forecast is made from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import xarray as xr
@@ -19,6 +19,7 @@ class ForecastInputs:
     roms: xr.Dataset | None = None
     wind_after_hours: float = 4
     roms_after_hours: float = 4
+    perfect: Collection[str] = ()  # see `issue`
 
     def forecast(
         self, model: Model, issue_times: ArrayLike, methods: Sequence[str] | None = None

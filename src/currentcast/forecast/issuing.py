@@ -1,6 +1,6 @@
 """Forecasts by every method at any number of issue times, each from the inputs that had arrived."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ def issue(
     roms: xr.Dataset | None = None,
     wind_after_hours: float = 4,
     roms_after_hours: float = 4,
+    perfect: Collection[str] = (),
     methods: Sequence[str] | None = None,
 ) -> xr.Dataset:
     """Forecast leads 1 to 72 h from each issue time.
@@ -50,13 +51,16 @@ def issue(
     Each forecast sees currents up to and including its hour and the runs published by then,
     whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model has no wind,
     and `roms` unless it is given or named in `methods`; it is NaN where no run reaches.
+
+    Records with no reference time are known once their hour has passed. Name "wind" or "roms" in
+    `perfect` to take them as a perfect forecast instead; the result's attributes then say so.
     """
     issues = np.atleast_1d(to_hours(issue_times))
     wind_runs = roms_runs = None
     if wind is not None and wind["u"].size and model.wind_modes is not None:
-        wind_runs = WindRuns(wind, wind_after_hours, model.wind_modes)
+        wind_runs = WindRuns(wind, wind_after_hours, model.wind_modes, perfect="wind" in perfect)
     if roms is not None and roms["u"].size:
-        roms_runs = Runs(roms, roms_after_hours)
+        roms_runs = Runs(roms, roms_after_hours, perfect="roms" in perfect)
     if unknown := sorted(set(methods or ()) - set(METHODS)):
         raise InputError(f"no forecast method is called {unknown[0]}; use {', '.join(METHODS)}")
     has_roms = roms is not None or methods is not None

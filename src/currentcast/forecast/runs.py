@@ -9,16 +9,24 @@ from currentcast.forecast.hours import to_hours, vectors
 
 LONGEST_STEP_HOURS = 24
 EARLIER_RUNS = 4  # how many runs back a hole in the newest is looked up
-_MEASURED = np.iinfo(np.int64).min  # NaT: always available, and used where no run reaches
+_MEASURED = np.iinfo(np.int64).min  # NaT: no run, and used only where none reaches
 
 
 class Runs:
     """Every run at hourly steps, indexed by valid hour and by when it became available."""
 
-    def __init__(self, runs: xr.Dataset, after_hours: float, values: Vectors | None = None) -> None:
+    def __init__(
+        self,
+        runs: xr.Dataset,
+        after_hours: float,
+        values: Vectors | None = None,
+        *,
+        perfect: bool = False,
+    ) -> None:
         """A record counts from when it `arrived`, or else `after_hours` after its reference time.
 
-        `values` (record, column) takes the place of the runs' own vectors.
+        One with no reference time counts from its own hour, or always if it is taken as a `perfect`
+        forecast. `values` (record, column) takes the place of the runs' own vectors.
         """
         self.values = vectors(runs, "record", "point") if values is None else values
         present = np.isfinite(self.values)
@@ -51,6 +59,10 @@ class Runs:
         self._reference = np.append(self._references[self._run], _MEASURED)
         delays = np.maximum(delay[self._before], delay[self._after])
         self._known = self._reference + np.append(delays, 0)
+        if not perfect:
+            # An hour between two measurements is known only with the later one.
+            measured = np.flatnonzero(self._reference[:-1] == _MEASURED)
+            self._known[measured] = hour[self._after[measured]] * 3600
 
     def find(self, issue_hours: ArrayLike, hours: Hours) -> Index:
         """The entry of the newest run available at `issue_hours` that reaches `hours`, or −1."""
@@ -75,7 +87,7 @@ class Runs:
         return result
 
     def is_measured(self, entry: Index) -> Mask:
-        """Whether entries stand in for a perfect forecast."""
+        """Whether entries have no reference time."""
         return (entry >= 0) & (self._reference[entry] == _MEASURED)
 
     def age_hours(self, issue_hours: Hours, entry: Index) -> Floats:

@@ -1,5 +1,6 @@
 """Training: tides, maps and experts on the whole record; blend and radius90 on held-out time."""
 
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -44,8 +45,12 @@ def train(
     shape: tuple[int, int] | str = (4, 5),
     seed: int = 0,
     available_after_hours: float = 4,
+    perfect: Collection[str] = (),
 ) -> Model:
-    """Fit every method to `totals` and `wind`, which hold nothing later than the training time."""
+    """Fit every method to `totals` and `wind`, which hold nothing later than the training time.
+
+    `perfect` is as for `issue`, and bears on the forecasts by which the model measures its errors.
+    """
     if isinstance(shape, str) and shape != "auto":
         raise InputError(f'the shape of the map is two numbers or "auto", not "{shape}"')
     first_hour, trained_cells, values = _usable(totals)
@@ -57,7 +62,9 @@ def train(
     hours_seen = present.sum(axis=0)
     del present
 
-    wind_modes, runs, winds = _training_wind(wind, available_after_hours, first_hour, values)
+    wind_modes, runs, winds = _training_wind(
+        wind, available_after_hours, "wind" in perfect, first_hour, values
+    )
     daily = smooth = None
     if winds is not None:
         daily = daily_cycle(winds)
@@ -157,13 +164,17 @@ def _blocks(values: HourlyVectors) -> list[HourlyVectors]:
 
 
 def _training_wind(
-    wind: xr.Dataset | None, after_hours: float, first_hour: int, values: HourlyVectors
+    wind: xr.Dataset | None,
+    after_hours: float,
+    perfect: bool,
+    first_hour: int,
+    values: HourlyVectors,
 ) -> tuple[WindModes | None, WindRuns | None, WindWindows | None]:
     """The wind's modes, its runs and its best estimate over the record; None if too little."""
     modes = None if wind is None else fit_wind_modes(wind)
     if wind is None or modes is None:
         return None, None, None
-    runs = WindRuns(wind, after_hours, modes)
+    runs = WindRuns(wind, after_hours, modes, perfect=perfect)
     hours = first_hour + np.arange(len(values))[None]
     winds = runs.windows(hours, runs.find(np.inf, hours))
     if (winds.available[0] & np.isfinite(values).any(axis=1)).sum() < LEAST_HOURS:

@@ -103,9 +103,15 @@ class IssuedForecast(Partitioned):
     made_from: Annotated[str, Field(alias="made_from")] = ""
     novelty: float | None
     perfect_wind: bool
+    perfect_roms: bool = False
     created: OptionalTime = None  # by the clock; format version 1 did not keep it
     refused: str = ""  # why its gate kept it from being published
     unused: float = 0  # the share of the newest vectors that lay where its model knows no cell
+
+    @property
+    def perfect(self) -> list[str]:
+        """The sources that stood in for a perfect forecast."""
+        return ["wind"] * self.perfect_wind + ["roms"] * self.perfect_roms
 
     @classmethod
     def of(cls, rows: xr.Dataset) -> Self:
@@ -121,6 +127,7 @@ class IssuedForecast(Partitioned):
             hours_from={names[code]: int(n) for code, n in zip(codes, hours, strict=True)},
             novelty=round(novelty, 3) if np.isfinite(novelty) else None,
             perfect_wind=bool(rows.attrs["perfect_wind"]) and not live,
+            perfect_roms=bool(rows.attrs.get("perfect_roms")) and not live,
             refused=verdict.get("refused", ""),
             unused=verdict.get("unused", 0),
             created=rows.attrs.get("date_created", "").removesuffix("Z"),

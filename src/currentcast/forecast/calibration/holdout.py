@@ -4,7 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from currentcast.core.arrays import NO_VECTOR, Floats, Forecasts, HourlyVectors, Hours, Vectors
+from currentcast.core.arrays import (
+    NO_VECTOR,
+    Floats,
+    Forecasts,
+    HourlyVectors,
+    Hours,
+    Mask,
+    Vectors,
+)
 from currentcast.forecast.calibration import blend
 from currentcast.forecast.calibration.uncertainty import ErrorRadius, fit_error_radius, log_activity
 from currentcast.forecast.experts.anomalies import LOCAL, MODAL, Experts, Forcing
@@ -37,6 +45,7 @@ class Trials:
     forecasts: Vectors  # (wind?, expert, issue, lead, cell)
     truth: Forecasts  # (issue, lead, cell); NaN outside the issue's fold
     weight: Floats  # (issue, lead)
+    foreseen: Mask  # (issue, lead): the wind was measured later, so no error may be claimed with it
     days: float
 
     @property
@@ -64,7 +73,7 @@ def run_trials(
     issues = history.first_hour + rows
     truth = history.windows(history.anomalies, issues + LEADS[-1], len(LEADS))
     forecasts = np.zeros((2 if wind else 1, len(MODAL) + len(local), *truth.shape), np.complex64)
-    weight = np.ones(truth.shape[:2])
+    weight, foreseen = np.ones(truth.shape[:2]), np.zeros(truth.shape[:2], bool)
     for fold, fitted in zip(folds, experts, strict=False):
         part = slice(*np.searchsorted(rows, [fold.start, fold.stop]))
         if not len(rows[part]):
@@ -77,23 +86,28 @@ def run_trials(
             runs, daily, joint = wind
             hours = issues[part, None] + WIND_WINDOW
             entry = runs.find(issues[part, None], hours)
-            weight[part] = np.where(entry[:, -len(LEADS) :] < 0, HINDSIGHT_WEIGHT, 1)
-            entry[entry < 0] = runs.find(np.inf, hours[entry < 0])
+            unknown = entry < 0
+            entry[unknown] = runs.find(np.inf, hours[unknown])
+            weight[part] = np.where(unknown[:, -len(LEADS) :], HINDSIGHT_WEIGHT, 1)
+            foreseen[part] = (unknown & runs.is_measured(entry))[:, -len(LEADS) :]
             forcing = Forcing.of(runs.windows(hours, entry), daily, joint)
             modal = fitted.modal(history, issues[part], forcing, update=False)
             forecasts[1, : len(MODAL), part] = modes.field(modal)
-    return Trials(issues, forecasts, truth, weight, len(seen) / 24)
+    return Trials(issues, forecasts, truth, weight, foreseen, len(seen) / 24)
 
 
 def fit_blend(trials: Trials) -> tuple[Floats, Errors]:
     """Weights (wind?, lead, expert), and the RMSE as each part joins the mean and the tides."""
-    weights = []
+    fits = []
     for wind, forecasts in enumerate(trials.forecasts):
         weight = trials.weight if wind else np.ones_like(trials.weight)
         sums = blend.products(forecasts, trials.truth, weight)
         prior = blend.prior_weights(trials.names, wind=bool(wind))
         days = trials.days * float(weight.mean() / weight.max())
-        weights.append(blend.fit_weights(sums, prior, days))
+        fits.append((sums, prior, days, weight))
+    weights = np.stack([blend.fit_weights(*fit[:3]) for fit in (fits[0], fits[-1])])
+    mostly_foreseen = np.average(trials.foreseen, weights=trials.weight) > 0.5
+    sums, prior, days, weight = fits[0 if mostly_foreseen else -1]
     count = (np.isfinite(trials.truth).sum(axis=2) * weight).sum()
     parts, used = {"tides": float(np.sqrt(sums[:, -1, -1].sum() / count))}, []
     for part, members in PARTS.items():
@@ -105,7 +119,7 @@ def fit_blend(trials: Trials) -> tuple[Floats, Errors]:
             some = sums[:, [*used, -1]][:, :, [*used, -1]]
             error = blend.squared_error(some, blend.fit_weights(some, prior[used], days))
             parts[part] = float(np.sqrt(error.sum() / count))
-    return np.stack([weights[0], weights[-1]]), parts
+    return weights, parts
 
 
 def calibrate(trials: Trials, weights: Floats, history: History, usual: Floats) -> ErrorRadius:
@@ -128,9 +142,12 @@ def validate(
     tide = history.windows(measured, trials.issues + LEADS[-1], len(LEADS)) - trials.truth
     means = np.array([mean_present(np.delete(measured, fold, axis=0), axis=0) for fold in folds])
     mean = means[np.searchsorted([fold.stop for fold in folds], rows, side="right")]
+    windless = trials.foreseen[..., None]
+    hybrid = np.where(windless, trials.blended(weights[0], 0), trials.blended(weights[1], -1))
+    autoregression = trials.forecasts[:, MODAL.index("autoregression")]
     return {
-        "hybrid": trials.rmse(trials.blended(weights[1], -1)),
-        "eof-ar": trials.rmse(trials.forecasts[-1, MODAL.index("autoregression")]),
+        "hybrid": trials.rmse(hybrid),
+        "eof-ar": trials.rmse(np.where(windless, autoregression[0], autoregression[-1])),
         "tidal-persistence": trials.rmse(np.nan_to_num(history.daily_mean(trials.issues))[:, None]),
         "persistence": trials.rmse(latest(measured, rows, mean)[:, None] - tide),
         "climatology": trials.rmse(mean[:, None] - tide),

@@ -104,8 +104,10 @@ class WindWindows:
 class WindRuns(Runs):
     """Runs of wind, reduced to a model's modes."""
 
-    def __init__(self, runs: xr.Dataset, after_hours: float, modes: WindModes) -> None:
-        super().__init__(runs, after_hours, modes.reduce(runs))
+    def __init__(
+        self, runs: xr.Dataset, after_hours: float, modes: WindModes, *, perfect: bool = False
+    ) -> None:
+        super().__init__(runs, after_hours, modes.reduce(runs), perfect=perfect)
         self._table = self.take(np.append(np.arange(len(self._key)), -1))  # by entry
         self._modes = len(modes.wind_patterns)
 
