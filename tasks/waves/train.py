@@ -104,6 +104,8 @@ def _log_training(model: WaveModel, label: str) -> None:
         log.info(f"validation RMSE (m): {ranked(summary.validation)}")
     else:
         log.info("nothing to validate on: it takes two buoys, or model output beside one")
+    if not summary.intervals:
+        log.info("the 90% interval is an assumed one: too little could be left out to calibrate it")
     if orca.skipped:
         log.info(f"Orca was not trained: {orca.skipped}")
     elif orca.validation:

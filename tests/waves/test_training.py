@@ -94,7 +94,8 @@ def test_one_buoy_is_validated_on_the_model_or_not_at_all(sea):
         Records(before(one, np.datetime64("2024-01-15")), sea.model), BASELINES
     ).summary.validation
     alone = train(Records(one, None, sea.truth), BASELINES)
-    assert alone.summary.validation == {}
+    assert alone.summary.validation == alone.summary.intervals == {}
+    assert (alone.estimate(one)["hs_high"] > alone.estimate(one)["hs"]).all()
     assert np.corrcoef(alone.estimate(one)["hs"][:, 0], one["hs"].dropna("time")[:, 0])[0, 1] > 0.9
     with pytest.raises(NotEnoughData, match="two buoys"):
         evaluate(Records(one, None), BASELINES)
@@ -133,6 +134,9 @@ def test_real_gulf_buoys_kriging_beats_ridge(data):
         run_trial(records, trial, np.datetime64("2021-01-01"), BASELINES, tally)
     rmse = tally.rmse()
     assert rmse["published"] < 0.97 * rmse["ridge"] < 0.97 * rmse["inverse-distance"]
+    interval = tally.intervals("published")
+    assert 0.85 <= interval["held"] <= 0.95
+    assert interval["held_above_3m"] >= 0.8
 
 
 def test_real_java_sea_is_known_for_model_output(data):
@@ -141,3 +145,21 @@ def test_real_java_sea_is_known_for_model_output(data):
     assert records.model_only
     rmse = evaluate(records, BASELINES).set_index("method")["rmse"]
     assert rmse["published"] < 0.04 < rmse["nearest"]
+
+
+def test_the_interval_holds_the_true_sea_where_there_is_no_buoy(model, sea):
+    estimate = model.estimate(sea.buoys).sel(time=slice(SPLIT, None))
+    truth = sea.truth["hs"].sel(time=estimate["time"]).values
+    low, hs, high = (estimate[name].values for name in ("hs_low", "hs", "hs_high"))
+    assert ((low >= 0) & (low <= hs) & (hs < high)).all()
+    assert 0.8 < ((low <= truth) & (truth <= high)).mean() < 0.98
+
+
+def test_the_interval_widens_when_the_nearest_buoy_falls_silent(model, sea):
+    point, hours = model.layout.nearest[0], sea.buoys.dropna("time", subset=["hs"])["time"]
+    widths = [
+        (found["hs_high"] - found["hs_low"]).values[:, point]
+        for buoys in (sea.buoys, sea.buoys.isel(point=slice(1, None)))
+        if (found := model.estimate(buoys, hours))
+    ]
+    assert np.median(widths[1] / widths[0]) > 1.3

@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import redirect_stdout
 from datetime import datetime
+from math import isnan
 from pathlib import Path
 from typing import Annotated
 
@@ -76,7 +77,8 @@ def evaluate(
         ingest_waves(context := StageContext.of(region))
         table = evaluate_waves(context, given_hour(train_end), groups, steps)
     if as_json:
-        print(json.dumps(table.attrs | {"scores": table.to_dict("records")}, indent=2))
+        rows = table.astype(object).where(table.notna(), None).to_dict("records")
+        print(json.dumps(table.attrs | {"scores": rows}, indent=2))
         return
     labels = "".join(f" ({label})" for label in table.attrs["labels"])
     for test, scores in table.groupby("test", sort=False):
@@ -87,6 +89,9 @@ def evaluate(
                 "MSE (m²)": f"{row.mse:.4f}",
                 "RMSE (m)": f"{row.rmse:.3f}",
                 "values": row.n,
+                "90% interval held": f"{row.held:.1%}",
+                "above 3 m": "–" if isnan(row.held_above_3m) else f"{row.held_above_3m:.1%}",
+                "width (m)": f"{row.width:.2f}",
             }
             for row in scores.itertuples()
         ]

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, JsonValue
 
 from currentcast.records.base import OptionalTime, Record, Time
+from currentcast.records.waves import Interval
 
 type Errors = dict[str, float]  # RMSE by method
 
@@ -66,6 +67,7 @@ class WaveSummary(Trained):
     points: int
     kriging: dict[str, float]
     ridge_penalty: float
+    intervals: dict[str, Interval] = {}  # by method; none if no place could be left out
 
 
 class WavesModel(WaveSummary, Registered):

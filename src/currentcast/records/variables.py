@@ -32,6 +32,8 @@ CF_ATTRIBUTES = frozendict(
     u10=_cf("eastward wind at 10 m", "eastward_wind", "m s-1"),
     v10=_cf("northward wind at 10 m", "northward_wind", "m s-1"),
     hs=_cf("significant wave height", "sea_surface_wave_significant_height", "m"),
+    hs_low=_cf("low end of the 90% interval of significant wave height", units="m"),
+    hs_high=_cf("high end of the 90% interval of significant wave height", units="m"),
     radius90=_cf("distance from (u, v) within which 90% of measured vectors fall", units="m s-1"),
     basis=_cf("what the forecast rests on", "status_flag"),
 )

@@ -34,6 +34,23 @@ class WaveModelDay(Partitioned):
         return cls(steps=np.unique(rows["time"].values).size)
 
 
+class Reach(Record):
+    """How far one end of the interval lies from an estimate of about 1 m, and how that grows."""
+
+    scale_m: float
+    height_power: float
+    distance_power: float
+
+
+class Interval(Record):
+    """The 90% interval of one method."""
+
+    below: Reach
+    above: Reach
+    usual_km: float  # from a place that was left out to the nearest buoy that reported
+    places: int  # how many were left out to calibrate it
+
+
 class WavesDay(Partitioned):
     hours: list[int]
     method: str

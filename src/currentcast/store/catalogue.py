@@ -203,9 +203,13 @@ WAVES = _daily(
     waves.WavesDay,
     Record,
     about=About(
-        "waves", "Estimated significant wave height", "waves estimate", ("hs",), "ocean waves"
+        "waves",
+        "Estimated significant wave height",
+        "waves estimate",
+        ("hs", "method", "source", "hs_low", "hs_high"),
+        "ocean waves",
     ),
-    upgrade=upgrades.with_hourly_source,
+    upgrade=upgrades.with_unknown_interval,
 )
 WAVE_MODELS = Product(
     "wave-models", str, models.WavesModel, models.Lineage, "h", spared=True, irreplaceable=True

@@ -44,3 +44,10 @@ def with_hourly_source(stored: xr.Dataset) -> xr.Dataset:
     labelled = with_source(stored, model_only=code)
     labelled.attrs = {k: v for k, v in stored.attrs.items() if k not in ("model_only", "source")}
     return labelled
+
+
+def with_unknown_interval(stored: xr.Dataset) -> xr.Dataset:
+    """Nor had a wave estimate an interval."""
+    stored = with_hourly_source(stored)
+    unknown = xr.full_like(stored["hs"], np.nan).drop_attrs(deep=False)
+    return stored.assign({name: unknown for name in ("hs_low", "hs_high") if name not in stored})

@@ -35,15 +35,16 @@ def run_trial(
     truth = np.where(points >= 0, trial.truth[rows], np.nan)
     for method in trained.methods:
         estimate = trained.predict(method, buoys, rows, points)
-        tally.add(method, estimate, truth)
-        if method == trained.summary.method:
-            tally.add("published", estimate, truth)
+        bounds = trained.bounds(method, estimate, buoys["hs"].values[rows], points)
+        for name in (method, "published") if method == trained.summary.method else (method,):
+            tally.add(name, estimate, truth)
+            tally.add_interval(name, estimate, bounds, truth)
 
 
 def evaluate(
     records: Records, recipe: Recipe, *, train_end: np.datetime64 | None = None, groups: int = 3
 ) -> pd.DataFrame:
-    """MAE, MSE and RMSE by test and method, from `train_end` on (default: the last fifth).
+    """Errors and intervals by test and method, from `train_end` on (default: the last fifth).
 
     The baselines lose each buoy in turn. Orca takes long to train, so it loses them in `groups`,
     and the baselines are scored beside it once more.
@@ -64,7 +65,7 @@ def evaluate(
             run_trial(records, trial, train_end, used, tally)
         scores = tally.scores()
         table += [
-            {"test": test, "method": method} | scores[method]
+            {"test": test, "method": method} | scores[method] | tally.intervals(method)
             for method in (*METHODS, "published")
             if method in scores
         ]

@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 from currentcast.core.arrays import Heights, Index
 from currentcast.core.errors import InputError
 from currentcast.records.models import WaveSummary
+from currentcast.records.variables import CF_ATTRIBUTES
 from currentcast.records.waves import with_source
 from currentcast.waves.baselines import inverse_distance, nearest_buoy
+from currentcast.waves.interval import ASSUMED, bounds, working_km
 from currentcast.waves.layout import Layout
 from currentcast.waves.linear import Linear
 from currentcast.waves.records import reported
@@ -66,10 +68,20 @@ class WaveModel:
         baseline = self.predict("kriging", buoys, rows, points)
         return self.orca.correct(baseline, buoys, rows, points)
 
+    def bounds(
+        self, method: str, estimate: Heights, hs: Heights, points: Index | slice = slice(None)
+    ) -> tuple[Heights, Heights]:
+        """The 90% interval of an estimate (row, point) from the buoys' heights (row, buoy).
+
+        Orca takes the interval of kriging, which it corrects.
+        """
+        interval = self.summary.intervals.get("kriging" if method == "orca" else method, ASSUMED)
+        return bounds(interval, estimate, working_km(hs, self.layout.distance_km[points]))
+
     def estimate(
         self, buoys: xr.Dataset, times: ArrayLike | None = None, method: str | None = None
     ) -> xr.Dataset:
-        """`hs (time, point)` for each of the times (default: all) at which some buoy reports."""
+        """`hs (time, point)` and its interval, at the times (default: all) when a buoy reports."""
         method = method or self.summary.method
         if method not in self.methods:
             raise InputError(f"no method '{method}'; this model has {', '.join(self.methods)}")
@@ -78,8 +90,12 @@ class WaveModel:
         rows = rows if times is None else rows[np.isin(stamps[rows], times)]
         codes = {"flag_values": list(range(len(METHODS))), "flag_meanings": " ".join(METHODS)}
         metres = {"standard_name": "sea_surface_wave_significant_height", "units": "m"}
+        hs = self.predict(method, buoys, rows).astype(np.float32)
+        low, high = self.bounds(method, hs, buoys["hs"].values[rows])
         variables = {
-            "hs": (("time", "point"), self.predict(method, buoys, rows).astype(np.float32), metres),
+            "hs": (("time", "point"), hs, metres),
+            "hs_low": (("time", "point"), low, CF_ATTRIBUTES["hs_low"]),
+            "hs_high": (("time", "point"), high, CF_ATTRIBUTES["hs_high"]),
             "buoy_hs": (("time", "buoy"), buoys["hs"].values[rows], metres),
             "method": ("time", np.full(rows.size, METHODS.index(method), np.int8), codes),
         }

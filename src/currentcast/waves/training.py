@@ -1,5 +1,7 @@
 """Fit every method, and choose the one to publish on data that they were not fitted to."""
 
+from collections import defaultdict
+
 import numpy as np
 import xarray as xr
 
@@ -7,6 +9,7 @@ from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.hours import evenly_spaced
 from currentcast.records.models import Errors, OrcaSummary, WaveSummary
 from currentcast.waves.baselines import PENALTIES, RidgeMoments
+from currentcast.waves.interval import Misses, calibrate, working_km
 from currentcast.waves.kriging import Kriging
 from currentcast.waves.layout import matching
 from currentcast.waves.model import BY_DISTANCE, NO_TORCH, WaveModel, orca_installed
@@ -74,9 +77,12 @@ class Validation:
             self.unmodelled = np.flatnonzero(outside | (times >= split))
         self.kriging, self.moments = fit_kriging(earlier), _moments(earlier)
 
-    def scores(self, trials: list[Trial], orca: Orca | None = None) -> tuple[Errors, float]:
-        """Each method's RMSE, and the best ridge penalty. With Orca, on a sample of the days."""
-        hs, tally, ridges = self.records.hs, Tally(), Tally()
+    def misses(
+        self, trials: list[Trial], orca: Orca | None = None
+    ) -> tuple[dict[str, list[Misses]], float]:
+        """Each method's estimates, and the best ridge penalty. With Orca, on a sample of days."""
+        hs = self.records.hs
+        found: dict[str, list[Misses]] = defaultdict(list)
         for trial in trials:
             rows = trial.scored(hs, self.later if orca else self.unmodelled)
             if orca:
@@ -85,22 +91,24 @@ class Validation:
                 rows = rows[np.isin(day, sampled)]
             rows, hidden, points = evenly_spaced(rows, VALIDATION_ROWS), trial.hidden, trial.points
             truth, visible = trial.truth[rows], np.where(hidden, np.nan, hs[rows])
-            for name, method in BY_DISTANCE.items():
-                tally.add(name, method(visible, self.records.layout.distance_km[points]), truth)
-            kriged = self.kriging.solve(hidden, points).predict(hs, rows, hidden)
-            tally.add("kriging", kriged, truth)
+            km = self.records.layout.distance_km[points]
+            estimates = {name: method(visible, km) for name, method in BY_DISTANCE.items()}
+            estimates["kriging"] = self.kriging.solve(hidden, points).predict(hs, rows, hidden)
             if orca:
                 buoys = self.records.buoys.where(xr.Variable("point", ~hidden))
-                tally.add("orca", orca.correct(kriged, buoys, rows, points), truth)
+                estimates["orca"] = orca.correct(estimates["kriging"], buoys, rows, points)
             if self.moments:
                 for penalty in PENALTIES:
-                    estimate = self.moments.ridge(penalty, points).predict(hs, rows, hidden)
-                    ridges.add(str(penalty), estimate, truth)
-        scores, penalties = tally.rmse(), ridges.rmse()
-        if not penalties:
-            return scores, PENALTIES[0]
-        best = min(penalties, key=lambda penalty: penalties[penalty])
-        return scores | {"ridge": penalties[best]}, float(best)
+                    ridge = self.moments.ridge(penalty, points)
+                    estimates[str(penalty)] = ridge.predict(hs, rows, hidden)
+            nearest_km = working_km(visible, km)
+            for name, estimate in estimates.items():
+                found[name].append(Misses(estimate, truth, nearest_km))
+        ridges = {name: found.pop(name) for name in map(str, PENALTIES) if name in found}
+        if not (errors := _rmse(ridges)):
+            return found, PENALTIES[0]
+        best = min(errors, key=errors.__getitem__)
+        return found | {"ridge": ridges[best]}, float(best)
 
     def orca(self, recipe: Recipe, checkpoint: Checkpoint) -> tuple[Orca | None, OrcaSummary]:
         """The trained network and its summary, or why there is none."""
@@ -118,7 +126,15 @@ class Validation:
                 raise
             return None, OrcaSummary(skipped=str(error))
         trials = self.records.trials() if self.records.model_only else [unseen] if unseen else []
-        return orca, summary.model_copy(update={"validation": self.scores(trials, orca)[0]})
+        return orca, summary.but(validation=_rmse(self.misses(trials, orca)[0]))
+
+
+def _rmse(misses: dict[str, list[Misses]]) -> Errors:
+    tally = Tally()
+    for method, trials in misses.items():
+        for one in trials:
+            tally.add(method, one.estimate, one.truth)
+    return tally.rmse()
 
 
 def _moments(records: Records) -> RidgeMoments | None:
@@ -129,15 +145,16 @@ def _moments(records: Records) -> RidgeMoments | None:
 def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = None) -> WaveModel:
     """Train on all of `records`: the caller has cut off whatever lies after the training period."""
     split = split_time(records)
-    validation: Errors = {}
+    misses: dict[str, list[Misses]] = {}
     penalty, network = PENALTIES[0], None
     try:
         validator = Validation(records, split)
     except NotEnoughData:
         orca = OrcaSummary(skipped="the record is too short to validate on")
     else:
-        validation, penalty = validator.scores(validator.records.trials())
+        misses, penalty = validator.misses(validator.records.trials())
         network, orca = validator.orca(recipe, checkpoint or Checkpoint())
+    validation = _rmse(misses)
     baseline = min(validation, key=lambda name: validation[name], default="kriging")
     scores = orca.validation  # of every method, on the sample that Orca was scored on
     orca_wins = scores and scores["orca"] < (1 - ORCA_MARGIN) * scores.get(baseline, 0)
@@ -163,6 +180,7 @@ def train(records: Records, recipe: Recipe, *, checkpoint: Checkpoint | None = N
         points=len(records.layout.distance_km),
         kriging=kriging.shape._asdict(),
         ridge_penalty=penalty,
+        intervals={name: found for name in misses if (found := calibrate(misses[name]))},
     )
     weights = network.save(records.layout) if network else None
     return WaveModel(records.layout, linear, summary, weights)

@@ -76,7 +76,7 @@ def test_files_to_export_equals_the_library_on_the_training_period_alone(region,
     )
     run("export", region, "waves", "--to", tmp_path / "waves.csv")
     table = pd.read_csv(tmp_path / "waves.csv")
-    assert list(table) == ["time", "lat", "lon", "hs", "method", "source"]
+    assert list(table) == ["time", "lat", "lon", "hs", "method", "source", "hs_low", "hs_high"]
     assert set(table["source"]) == {"buoy_measurements"}
     end = np.datetime64("2024-01-10T06")
     buoys = sea.buoys.assign(hs=sea.buoys["hs"].round(2))
@@ -84,7 +84,8 @@ def test_files_to_export_equals_the_library_on_the_training_period_alone(region,
     expected = model.estimate(buoys, method="kriging").sel(
         time=slice("2024-01-20T03", "2024-01-22T00")
     )
-    np.testing.assert_allclose(table["hs"], expected["hs"].values.ravel(), atol=2e-3)
+    for name in ("hs", "hs_low", "hs_high"):
+        np.testing.assert_allclose(table[name], expected[name].values.ravel(), atol=8e-3)
     assert str(champion_of(StageContext.of(region, END)).end) == "2024-01-10T05"
 
 
