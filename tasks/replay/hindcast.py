@@ -16,6 +16,7 @@ from currentcast.core.parallel import run_jobs
 from currentcast.core.progress import progress
 from currentcast.core.timesteps import HORIZON_HOURS, HOUR, day_of, issue_times
 from currentcast.forecast.model import Model
+from currentcast.formats.export.cf import published_method
 from currentcast.store.catalogue import product_named
 from currentcast.store.history import read_totals, span
 from currentcast.store.manifest import Snapshot
@@ -27,6 +28,9 @@ from currentcast.tasks.shared.inputs import (
     train_on,
     training_span,
 )
+from currentcast.tasks.shared.past_errors import past_errors
+from currentcast.verify.drift import score_drift
+from currentcast.verify.drift_sums import with_drift
 from currentcast.verify.merging import as_period, merge
 from currentcast.verify.sums import COVERED, Measured, score
 lazy from currentcast.formats.export.hindcast import hindcast_writer
@@ -116,4 +120,7 @@ def _job(
     stack = xr.concat(
         periods, "period", data_vars="all", coords="minimal", compat="override", join="override"
     )
+    method = published_method(forecasts)
+    errors = past_errors(snapshot, model, times[0], times[-1], delays, perfect, method)
+    stack = with_drift(stack, score_drift(forecasts, measured, errors.at, method))
     return merge(stack), forecasts[["u", "v", "radius90"]] if keep else None

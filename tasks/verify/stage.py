@@ -1,8 +1,9 @@
 """Keep `scores` in step with the forecasts and the measurements that arrive for them."""
 
 from collections import defaultdict
-from functools import partial
-from itertools import groupby
+from functools import cache, partial
+from itertools import batched, groupby
+from math import prod
 
 import numpy as np
 import xarray as xr
@@ -10,6 +11,8 @@ import xarray as xr
 from currentcast.core.digests import digest
 from currentcast.core.log import log
 from currentcast.core.timesteps import DAY, HOUR, MONTH, day_of, hour_of
+from currentcast.forecast.model import Model
+from currentcast.formats.export.cf import published_method
 from currentcast.records.currents import IssuedForecast, ScoresDay, Sums
 from currentcast.store.catalogue import CELLS, FORECAST, MODELS, RECENT_SCORES, SCORES, TOTALS
 from currentcast.store.history import read_totals
@@ -17,9 +20,12 @@ from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.partitions import write_partition
 from currentcast.store.scores import merged_scores
 from currentcast.store.series import join, read_pieces, write_series
-from currentcast.tasks.shared.context import StageContext, to_hour
-from currentcast.tasks.shared.inputs import SCORED_AFTER, SCORED_BEFORE
+from currentcast.tasks.shared.context import Delays, StageContext, to_hour
+from currentcast.tasks.shared.inputs import SCORED_AFTER, SCORED_BEFORE, load_model
+from currentcast.tasks.shared.past_errors import past_errors
 from currentcast.tasks.shared.refresh import by_month, outdated, remake
+from currentcast.verify.drift import EVERY_HOURS, drift_issues, issues_at_once, score_drift
+from currentcast.verify.drift_sums import with_drift
 from currentcast.verify.merging import as_period
 from currentcast.verify.sums import SCORED, Measured, score
 
@@ -67,7 +73,9 @@ def _update(context: StageContext, until: np.datetime64, transaction: Transactio
             transaction.put(SCORES, period, None)  # another model has replaced its forecasts
     issues = sum(len(periods[period]) for period in stale)
     seconds = SECONDS_A_CELL_ISSUE * issues * inputs.state(CELLS).count * (len(by_month(stale)) > 2)
-    job = partial(_score, inputs, transaction, {period: periods[period] for period in stale}, until)
+    timing = context.as_of(context.at).delays, context.perfect
+    periods = {period: periods[period] for period in stale}
+    job = partial(_score, inputs, transaction, timing, periods, until)
     remake(transaction, SCORES, stale, job, context.region.dask, seconds=seconds)
     watched = {"forecast": transaction.shards(FORECAST), "totals": inputs.shards(TOTALS)}
     transaction.set_state(SCORES, until=until, **watched)
@@ -82,23 +90,48 @@ def _made_from(inputs: Snapshot, issues: list[IssuedForecast], until: np.datetim
 
 
 def _score(
-    inputs: Snapshot, outputs: Snapshot, periods: Periods, until: np.datetime64, chosen: list[str]
+    inputs: Snapshot,
+    outputs: Snapshot,
+    timing: tuple[Delays, list[str]],
+    periods: Periods,
+    until: np.datetime64,
+    chosen: list[str],
 ) -> dict[str, ScoresDay]:
     first, last = (day_of(periods[chosen[end]][0].issue) for end in (0, -1))
     measured = Measured(read_totals(inputs, first - COVERAGE, min(last + SCORED_AFTER, until)))
     stack = []
-    for period in chosen:
-        day, model = period.split(" ")
-        units = int(np.prod(outputs.entry(MODELS, model).shape))
-        parts = [
-            as_period(score(piece, measured, units), day, model)
-            for _, some in groupby(periods[period], lambda entry: entry.path)
-            for piece in read_pieces(outputs.store, FORECAST, {e.issue: e for e in some}, SCORED)
-        ]
-        if len(parts) > 1:
-            parts = [as_period(join(SCORES, parts).sum("period", keep_attrs=True), day, model)]
-        stack += parts
+    for name in dict.fromkeys(period.split(" ")[1] for period in chosen):
+        days = [periods[period] for period in chosen if period.endswith(f" {name}")]
+        model = load_model(outputs.store, outputs.entry(MODELS, name))
+        span = days[0][0].issue, days[-1][-1].issue
+        errors = cache(partial(past_errors, inputs, model, *span, *timing))
+        at_once = -(-issues_at_once(measured.lat.size) * EVERY_HOURS // 24)
+        for some in batched(days, at_once, strict=False):
+            sums, issued = zip(
+                *(_score_day(outputs, day, measured, model) for day in some), strict=True
+            )
+            forecasts = join(FORECAST, issued)
+            method = published_method(forecasts)
+            paths = score_drift(forecasts, measured, errors(method).at, method)
+            stack.append(with_drift(join(SCORES, sums), paths))
     return write_series(outputs, SCORES, join(SCORES, stack).fillna(0), _describe)
+
+
+def _score_day(
+    outputs: Snapshot, issues: list[IssuedForecast], measured: Measured, model: Model
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """The sums of one period but for its paths, and the forecasts whose paths are to be scored."""
+    day, name, units = str(day_of(issues[0].issue)), issues[0].model, prod(model.summary.shape)
+    times = np.array([entry.issue for entry in issues])
+    parts, kept = [], []
+    for _, some in groupby(issues, lambda entry: entry.path):
+        for piece in read_pieces(outputs.store, FORECAST, {e.issue: e for e in some}, SCORED):
+            parts.append(as_period(score(piece, measured, units), day, name))
+            if (drifting := np.isin(piece["issue_time"].values, times[drift_issues(times)])).any():
+                kept.append(piece.isel(issue_time=drifting))
+    if len(parts) > 1:
+        parts = [as_period(join(SCORES, parts).sum("period", keep_attrs=True), day, name)]
+    return parts[0], join(FORECAST, kept)
 
 
 def _describe(sums: xr.Dataset) -> ScoresDay:

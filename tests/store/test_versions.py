@@ -34,12 +34,14 @@ def partitions(region):
     return {path for path in named(snapshot_of(region)) if path.endswith(".zarr")}
 
 
-def assert_exports_as_then(region):
+def assert_exports_as_then(region, *, rescored=False):
     tables = sorted(region.parent.glob("expected/*.csv"))
     assert len(tables) == 8
     for table in tables:
         exported(region, table.stem)
         then, now = pd.read_csv(table), pd.read_csv(region.parent / f"{table.stem}.out.csv")
+        if rescored and table.stem == "scores":  # which brings the paths of today's integrator
+            then, now = then.drop(columns="separation_km"), now[now["by"] != "drift"]
         pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-4)
 
 
@@ -107,4 +109,4 @@ def test_a_file_that_an_earlier_version_read_can_be_retracted(region):
     assert exported(region, "totals")["time"].max() == LAST_CYCLE.replace(hour=5)
     assert not any("SIM01" in day.hours for day in snapshot_of(region).entries(BUOYS).values())
     cli("retract", region, "--undo", *files)
-    assert_exports_as_then(region)
+    assert_exports_as_then(region, rescored=True)

@@ -6,7 +6,6 @@ import xarray as xr
 from currentcast.verify.filtering import lowpass_forecast
 from currentcast.verify.measures import by_lead, differences, overall, rmse, score_table
 from currentcast.verify.merging import as_period, merge
-from currentcast.verify.particles import separations
 from currentcast.verify.sums import Measured, score
 
 HOUR = np.timedelta64(1, "h")
@@ -119,17 +118,6 @@ def test_low_passed_scores_forgive_a_missing_tide():
     errors = overall(sums)["rmse"].sel(sample="all", forecaster="hybrid").values
     assert errors[0] == pytest.approx(0.5 / np.sqrt(2), rel=0.02)
     assert errors[1] < 0.01
-
-
-@pytest.mark.parametrize("cells", [1, 25])
-def test_particles_part_by_the_velocity_error_times_a_day(cells):
-    measured = np.full((1, 25, cells), 0.05 + 0j)
-    apart = separations(measured[None] + 0.1j, measured, LAT[:cells], LON[:cells])
-    np.testing.assert_allclose(apart, 0.1 * 86.4, rtol=1e-6)
-    measured[0, 12] = np.nan  # an hour that nobody measured is never bridged
-    assert np.isnan(
-        separations(np.ones((1, 1, 25, cells)), measured, LAT[:cells], LON[:cells])
-    ).all()
 
 
 def test_bootstrap_intervals_hold_a_true_difference_of_zero_about_as_often_as_they_say():

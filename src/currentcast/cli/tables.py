@@ -7,7 +7,7 @@ lazy from rich import box
 lazy from rich.console import Console
 lazy from rich.table import Table
 
-lazy from currentcast.verify.summary import summary_tables
+lazy from currentcast.verify.summary import drift_tables, summary_tables
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bool = False) -> None:
@@ -25,7 +25,7 @@ def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bo
 
 def print_scores(sums: xr.Dataset | None, *, simulated: bool) -> None:
 
-    tables = {} if sums is None else summary_tables(sums)
+    tables = {} if sums is None else summary_tables(sums) | drift_tables(sums)
     for title, rows in tables.items():
         print_table(title + " (simulated)" * simulated, rows, numbers=True)
     if not tables:

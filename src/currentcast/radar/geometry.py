@@ -22,6 +22,14 @@ def cartesian_km(lat: ArrayLike, lon: ArrayLike) -> Positions:
     return np.stack([across * np.cos(lam), across * np.sin(lam), up], axis=-1)
 
 
+def km_per_degree(lat: Any) -> tuple[Any, Any]:
+    """The length of a degree of longitude, and of latitude, on the WGS84 ellipsoid."""
+    cosine = np.cos(np.radians(lat))
+    flattened = 1 - _ECCENTRICITY2 * (1 - cosine**2)
+    normal = _EQUATOR_KM * np.pi / 180 / np.sqrt(flattened)
+    return normal * cosine, normal * (1 - _ECCENTRICITY2) / flattened
+
+
 def wrapped(degrees: Any) -> Any:
     """Angles from -180 to 180; those already in that range are returned exactly."""
     return degrees - 360 * np.round(np.divide(degrees, 360))

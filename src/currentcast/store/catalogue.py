@@ -167,6 +167,7 @@ SCORES = Product(
     along="period",
     joined=True,
     replayed=True,
+    upgrade=upgrades.with_paths,
     about=About("scores", "Scores of the forecasts", "verify", ()),
 )
 RECENT_SCORES = _state_only("recent-scores", Partitioned)

@@ -6,6 +6,7 @@ import numpy as np
 lazy import xarray as xr
 
 from currentcast.records.waves import SOURCES, with_source
+lazy from currentcast.verify.drift_sums import blank_drift
 
 
 def with_unknown_file(stored: xr.Dataset) -> xr.Dataset:
@@ -51,3 +52,14 @@ def with_unknown_interval(stored: xr.Dataset) -> xr.Dataset:
     stored = with_hourly_source(stored)
     unknown = xr.full_like(stored["hs"], np.nan).drop_attrs(deep=False)
     return stored.assign({name: unknown for name in ("hs_low", "hs_high") if name not in stored})
+
+
+def with_paths(stored: xr.Dataset) -> xr.Dataset:
+    """Of paths, `scores` held only the separation after 24 hours."""
+    if "separation" not in stored:
+        return stored
+    paths = blank_drift(stored.sizes["forecaster"])
+    if "period" in stored.dims:
+        paths = paths.expand_dims(period=stored.sizes["period"]).copy(deep=True)
+    paths["path_km"].loc[{"drift_hours": 24}] = stored["separation"].values
+    return stored.drop_vars("separation").assign(paths)

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from currentcast.verify.drift_sums import drift
+
 REFERENCES = ("persistence", "roms")
 BLOCK_DAYS = 5  # longer than a forecast, and about as long as a spell of weather
 RESAMPLES = 1000
@@ -70,12 +72,12 @@ def differences(by_day: xr.DataArray, against: str = "hybrid") -> xr.Dataset:
 def overall(sums: xr.Dataset) -> xr.Dataset:
     """Measures on (filter, sample, forecaster), pooled over all leads."""
     result = measures(sums["by_lead"].sum("lead")).assign(differences(sums["by_day"]))
-    apart = sums["separation"].rename(cell_sample="sample")
+    apart = drift(sums)["separation_km"].sel(drift_hours=24, drop=True)
     return result.assign(
         coverage90=_coverage(sums["inside_radius"].sum("lead"), result),
-        separation_km=_ratio(apart[..., 1], apart[..., 0])
-        .reindex(sample=result["sample"])
-        .where(result["filter"] == "unfiltered"),
+        separation_km=apart.reindex(sample=result["sample"]).where(
+            result["filter"] == "unfiltered"
+        ),
     )
 
 
@@ -100,6 +102,7 @@ def score_table(sums: xr.Dataset) -> pd.DataFrame:
         "day": measures(sums["by_day"]),
         "unit": rmse(sums["by_unit"]).assign(frequency=_ratio(hours, hours.sum())),
         "cell": rmse(sums["by_cell"]).rename(cell_sample="sample"),
+        "drift": drift(sums).expand_dims(filter=["unfiltered"]),
     }
     frames = [
         view.to_dataframe(view["n"].dims).reset_index().assign(by=by) for by, view in views.items()
@@ -107,4 +110,4 @@ def score_table(sums: xr.Dataset) -> pd.DataFrame:
     table = pd.concat([frame[frame["n"] > 0] for frame in frames], ignore_index=True)
     first = ["forecaster", "by", "filter", "sample", "lead", "day", "unit", "cell", "lat", "lon"]
     table = table[first + [name for name in table if name not in first]]
-    return table.astype(dict.fromkeys(("n", "lead", "unit", "cell"), "Int64"))
+    return table.astype(dict.fromkeys(("n", "lead", "unit", "cell", "drift_hours"), "Int64"))

@@ -1,9 +1,10 @@
-"""The score table that commands print."""
+"""The score tables that commands print."""
 
 import numpy as np
 import xarray as xr
 
-from currentcast.verify.measures import by_lead, overall
+from currentcast.verify.drift_sums import drift
+from currentcast.verify.measures import REFERENCES, by_lead, overall
 
 SHOWN_LEADS = (1, 24, 72)
 
@@ -47,4 +48,30 @@ def summary_tables(sums: xr.Dataset) -> dict[str, list[dict[str, str]]]:
     if shared:
         title = f"Vector RMSE in cm/s on the {shared:,} measured vectors that ROMS covers"
         tables[title] = summary_rows(sums, "with-roms")
+    return tables
+
+
+def drift_tables(sums: xr.Dataset) -> dict[str, list[dict[str, str]]]:
+    """How far paths missed, and how the search areas held, beside the references; by title."""
+    columns = {
+        "paths": ("n", ",.0f"),
+        "separation, km": ("separation_km", ".1f"),
+        "circle of 90%, km²": ("circle90_km2", ",.0f"),
+        "90% area, km²": ("area90_km2", ",.0f"),
+        "it held": ("held90", ".0%"),
+        "50% area held": ("held50", ".0%"),
+    }
+    paths, tables = drift(sums), {}
+    for sample, which in (("all", ""), ("with-roms", " that ROMS covers")):
+        scores = paths.sel(sample=sample).to_dataframe(["drift_hours", "forecaster"]).reset_index()
+        shown = scores["held90"].notna() | scores["forecaster"].isin(REFERENCES)
+        if rows := [
+            {"after": f"{row['drift_hours']} h", "forecaster": row["forecaster"]}
+            | {
+                title: format(row[name], form) if np.isfinite(row[name]) else "-"
+                for title, (name, form) in columns.items()
+            }
+            for row in scores[shown & (scores["n"] > 0)].to_dict("records")
+        ]:
+            tables[f"Drift, against the paths through the measured currents{which}"] = rows
     return tables

@@ -8,8 +8,8 @@ import xarray as xr
 from currentcast.core.arrays import Floats, HourlyVectors, Hours, Index, Mask, Vectors
 from currentcast.core.timesteps import HOUR
 from currentcast.radar.geometry import cell_coordinates
+from currentcast.verify.drift_sums import blank_drift
 from currentcast.verify.filtering import lowpass_forecast, lowpass_measured
-from currentcast.verify.particles import separations
 
 FILTERS = ["unfiltered", "low-passed"]
 # Every method is scored on the same values. ROMS often covers less, so it has samples of its own.
@@ -20,7 +20,6 @@ COVERED = 0.6  # the least `coverage` of a cell in the "covered" samples
 STATS = ["n", "error2", "f_u", "f_v", "f2", "f_speed", "cross", "m_u", "m_v", "m2", "m_speed"]
 UNIT_MAP = ["n", "som_error2", "m_u", "m_v", "roms_n", "roms_error2", "roms_u", "roms_v"]
 DAYS_AHEAD = 4
-DRIFT_LEADS = 25  # particles drift for 24 h from the first lead
 # All that `score` reads of a forecast.
 SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
 
@@ -48,7 +47,10 @@ def coverage(vectors: HourlyVectors) -> Floats:
 
 
 def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
-    """Sums for forecasts that were issued on one day by one model, whose SOM has `units` units."""
+    """Sums for forecasts that were issued on one day by one model, whose SOM has `units` units.
+
+    Those of paths are left at zero: `score_drift` gives them for many days at once.
+    """
     names = [str(name) for name in forecasts["forecaster"].values]
     leads, issues = forecasts["lead"].values.astype(int), forecasts["issue_time"].values
     u, v, radius = (forecasts[name].values for name in ("u", "v", "radius90"))
@@ -86,9 +88,6 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
                 hits = error2[names.index("hybrid")] <= radius[index] ** 2
                 inside += np.stack([judged.sum(axis=1), (judged * hits).sum(axis=1)], axis=1)
     lat, lon = measured.lat[:cells], measured.lon[:cells]
-    day = slice(DRIFT_LEADS)
-    truths = np.stack([measured.values[0][measured.rows(t, leads[day]), :cells] for t in issues])
-    apart = separations(u[:, :, day] + 1j * v[:, :, day], truths, lat, lon)
     return xr.Dataset(
         {
             "by_lead": (("filter", "sample", "forecaster", "lead", "stat"), by_lead),
@@ -98,7 +97,6 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
             "unit_map": (("unit", "cell", "field"), unit_map),
             "unit_hours": ("unit", unit_hours),
             "inside_radius": (("lead", "pair"), inside),
-            "separation": (("cell_sample", "forecaster", "pair"), _separation_sums(apart, names)),
         },
         coords={
             "filter": FILTERS,
@@ -112,7 +110,7 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
             **cell_coordinates(lat, lon),
         },
         attrs={"pair": "a count, then the sum: of squared errors, of hits, or of km apart"},
-    )
+    ).assign(blank_drift(count))
 
 
 def _scored(names: Sequence[str], *, with_roms: bool) -> Mask:
@@ -164,13 +162,3 @@ def _unit_map(
         roms = names.index("roms")
         fields[4:] = masks[2] * np.nan_to_num([masks[2], error2[roms], *forecast[:, roms]])
     return (member @ fields).transpose(1, 2, 0)
-
-
-def _separation_sums(apart: Floats, names: Sequence[str]) -> Floats:
-    sums = np.zeros((2, len(names), 2))
-    for sample in range(1 + ("roms" in names)):
-        scored = _scored(names, with_roms=sample == 1)
-        shared = np.isfinite(apart[scored]).all(axis=0)
-        sums[sample, scored, 0] = shared.sum()
-        sums[sample, scored, 1] = apart[scored][:, shared].sum(axis=1)
-    return sums

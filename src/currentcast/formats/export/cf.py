@@ -24,12 +24,18 @@ _WGS84 = {
 }
 
 
+def published_method(issued: xr.Dataset) -> str:
+    """The forecaster whose values are handed over."""
+    return "hybrid"
+
+
 def one_forecast(issued: xr.Dataset) -> xr.Dataset:
-    """Take the `hybrid` forecast of one issue, as (time, cell) at its valid times."""
+    """Take the published forecast of one issue, as (time, cell) at its valid times."""
     if issued.sizes["issue_time"] != 1:
         raise InputError(f"a forecast file holds one issue, not {issued.sizes['issue_time']}")
     names = [name for name in ("u", "v", "radius90", "basis") if name in issued]
-    forecast = issued[names].isel(issue_time=0).sel(forecaster="hybrid", drop=True).compute()
+    method = published_method(issued)
+    forecast = issued[names].isel(issue_time=0).sel(forecaster=method, drop=True).compute()
     valid = forecast["issue_time"].values + forecast["lead"].values.astype("timedelta64[h]")
     return forecast.assign_coords(time=("lead", valid)).swap_dims(lead="time")
 

@@ -1,0 +1,1 @@
+"""Where things drift: forcing, ensembles, paths and search areas."""

@@ -1,0 +1,66 @@
+"""Members: a forecast, plus and minus the error fields of earlier ones, sized by its `radius90`."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from currentcast.core.arrays import Floats, Mask, Vectors
+from currentcast.core.errors import InputError
+from currentcast.core.timesteps import HORIZON_HOURS
+from currentcast.tracks.errors import FIELDS, SPAN_HOURS, ErrorFields
+
+MEMBERS = 4 * FIELDS  # each field with both signs, turned both ways
+MOST_MEMBERS = 1000
+# A month has too few spells of weather to tell the errors' main direction well, so each field is
+# turned both ways. At 45°, which a record of a few days gets, no direction is left.
+TURN_DEGREES, SHORT_RECORD_TURN_DEGREES = 30, 45
+
+
+def check_members(members: int, least: int = 2) -> None:
+    if not least <= members <= MOST_MEMBERS:
+        raise InputError(f"the members must number {least} to {MOST_MEMBERS}, not {members}")
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The same inputs always give the same members, and their mean is the forecast."""
+
+    errors: ErrorFields
+    mixing: Vectors  # (member, field): each row of unit length, or zero
+
+    @classmethod
+    def of(cls, errors: ErrorFields, members: int = MEMBERS) -> Self:
+        """Members come in opposite pairs. Of an odd number, the first is the forecast itself."""
+        fields, pair = errors.issues.size, np.arange(members // 2)
+        share = min(1, np.ptp(errors.issues) / (SPAN_HOURS / 2))
+        turn = np.radians(share * TURN_DEGREES + (1 - share) * SHORT_RECORD_TURN_DEGREES)
+        # A few pairs take fields that lie far apart in time.
+        field = pair * fields // pair.size if pair.size < fields else pair % fields
+        mixing = np.zeros((pair.size, fields), complex)
+        mixing[pair, field] = 1
+        if fields > 1:  # once every field has been used both ways, two are mixed
+            rng, later = np.random.default_rng(0), pair[2 * fields :]
+            angle = rng.uniform(0, np.pi, later.size)
+            other = (field[later] + rng.integers(1, fields, later.size)) % fields
+            mixing[later, field[later]], mixing[later, other] = np.cos(angle), np.sin(angle)
+        mixing *= np.exp(1j * turn * (-1) ** (pair % fields + pair // fields))[:, None]
+        pairs = np.stack([mixing, -mixing], axis=1).reshape(-1, fields)
+        return cls(errors, np.vstack([np.zeros((members % 2, fields)), pairs]).astype(np.complex64))
+
+    def ahead(self, lead: int, forecast: Vectors, radius: Floats) -> Vectors:
+        """The members (member, cell) at one lead, from its forecast and `radius90` by cell."""
+        members = self.mixing @ (self.errors.shapes[lead - 1] * radius)
+        members += forecast
+        return members
+
+    def behind(self, age: int, currents: Vectors, radius: Floats, measured: Mask) -> Vectors:
+        """The members `age` hours before the issue.
+
+        The error of a filled value lasts, as a forecast's does. That of a measured one is taken
+        to be as at the first lead, and new each hour.
+        """
+        order = np.random.default_rng(age).permutation(self.errors.issues.size)
+        noise = self.mixing[:, order] @ self.errors.shapes[0]
+        lasting = self.mixing @ self.errors.shapes[min(age, HORIZON_HOURS - 1)]
+        return currents + radius * np.where(measured, noise, lasting)
