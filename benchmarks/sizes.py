@@ -13,7 +13,7 @@ import pytest
 import timing  # noqa: F401  (puts the tests' services on the path)
 
 from currentcast.core.timesteps import DAY
-from currentcast.flows.server import own_server
+from currentcast.flows.server import credentials, own_server
 from currentcast.simulation.sea import Sea, simulate
 
 from stack import Services  # isort: skip
@@ -51,7 +51,8 @@ def services(stores: list[str]) -> Iterator[None]:
     """One Prefect server for all the flows, and MinIO if it is among the stores."""
     with ExitStack() as stack:
         os.environ["PREFECT_HOME"] = scratch = stack.enter_context(TemporaryDirectory())
-        os.environ["PREFECT_API_URL"] = stack.enter_context(own_server(0))
+        os.environ["PREFECT_API_AUTH_STRING"] = password = credentials()[0]
+        os.environ["PREFECT_API_URL"] = stack.enter_context(own_server(0, password))
         if "minio" in stores:
             minio = stack.enter_context(Services(Path(scratch, "minio"), "minio"))
             minio.enter(pytest.MonkeyPatch(), "AWS_")

@@ -2,9 +2,10 @@
 # Flows are named by module, so a worker needs only the installed package.
 name: currentcast
 
+# Prefect puts the working folder on the import path, so it must not be one that others can write to.
 pull:
   - prefect.deployments.steps.set_working_directory:
-      directory: /tmp
+      directory: /
 
 definitions:
   region: &region
@@ -15,13 +16,14 @@ definitions:
     work_pool:
       name: currentcast
       job_variables:
+        working_dir: /
         env:
           PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "60"
     # Two, so that one hung run never blocks the next; the store is safe with several writers.
-    # After downtime the surplus of late runs is cancelled, since any one of them catches up.
+    # After downtime each late run ends at once, but for the newest.
     concurrency_limit:
       limit: 2
-      collision_strategy: CANCEL_NEW
+      collision_strategy: ENQUEUE
 
 deployments:
   - <<: *region

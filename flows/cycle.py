@@ -1,19 +1,17 @@
 """The hourly cycle, and its replay over a past period."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
-from typing import Any
 
 import numpy as np
-from prefect import Task
 
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.core.log import log
 from currentcast.core.progress import progress
 from currentcast.core.timesteps import HOUR, day_of, issue_times
 from currentcast.flows.definition import region_flow
+from currentcast.flows.graph import Step, run_graph
 from currentcast.store.manifest import Transaction
 from currentcast.store.registry import CURRENTS_REGISTRY
 from currentcast.tasks.fill.task import fill
@@ -23,14 +21,34 @@ from currentcast.tasks.monitor.task import monitor
 from currentcast.tasks.publish.task import publish_latest, publish_site
 from currentcast.tasks.qc.task import check_radar
 from currentcast.tasks.shared.context import StageContext
-from currentcast.tasks.shared.damage import noting_damage
 from currentcast.tasks.train.stage import retraining_due
 from currentcast.tasks.train.task import train
 from currentcast.tasks.verify import stage as scoring
 from currentcast.tasks.verify.task import verify
 
+
+def _without_model(context: StageContext) -> bool:
+    return CURRENTS_REGISTRY.champion(context.outputs.snapshot(), context.at) is None
+
+
+_RECENT = frozendict(recent=True)
+CYCLE = (
+    totals := Step(ingest_totals, options=_RECENT),
+    qc := Step(check_radar, [totals], _RECENT),
+    filled := Step(fill, [qc]),
+    runs := Step(ingest_runs, [qc], _RECENT),
+    model := Step(train, [qc, runs], when=_without_model),
+    issued := Step(forecast, [model]),
+    latest := Step(publish_latest, [issued]),
+    alerts := Step(monitor, [issued]),
+    site := Step(publish_site, [filled, latest, alerts]),
+    # These have work once a day or a week, and nobody should wait for it.
+    scores := Step(verify, [site], {"whole_days": True}),
+    retrained := Step(train, [scores], when=retraining_due, optional=True),
+    Step(publish_site, [retrained]),
+)
 # A replay has its inputs already, publishes nothing, and is scored once, at its end.
-REPLAYED = (train, forecast, monitor)
+REPLAYED = (issued, alerts, retrained)
 
 
 @region_flow("cycle", minutes=110)
@@ -39,41 +57,7 @@ def cycle(region_file: str, at: datetime | None = None) -> None:
     context = StageContext.of(region_file, at)
     if context.region.radar is None:
         raise InputError(f"region '{context.region.name}' has no currents; use `currentcast waves`")
-    _run_stages(context, Task.__call__)
-
-
-def _run_stages(context: StageContext, run: Callable[..., Any]) -> None:
-    """A stage that fails fails the run, but only at the end.
-
-    A forecast from older data, an alert and a current site matter most when something is broken.
-    """
-    failures: list[Exception] = []
-
-    def step(task: Task, **options: bool) -> None:
-        try:
-            with noting_damage(context):
-                run(task, context, **options)
-        except Exception as error:
-            failures.append(error)
-            context.outputs.snapshot()  # without the store no later stage can work either
-
-    step(ingest_totals, recent=True)
-    step(check_radar, recent=True)
-    step(ingest_runs, recent=True)
-    if CURRENTS_REGISTRY.champion(context.outputs.snapshot(), context.at) is None:
-        step(train)
-    step(forecast)
-    step(publish_latest)
-    step(fill)
-    step(monitor)
-    step(publish_site)
-    # These have work once a day or a week, and nobody should wait for it.
-    step(verify, whole_days=True)
-    if not failures and retraining_due(context):
-        step(train)
-    step(publish_site)
-    if failures:
-        raise failures[0]
+    run_graph(context, CYCLE)
 
 
 def days_of_cycles(context: StageContext, start: np.datetime64, every: int) -> list[StageContext]:
@@ -90,8 +74,9 @@ def backfill(context: StageContext, start: np.datetime64, every: int) -> None:
     train.fn(context.as_of(start - HOUR))
     with progress("backfill", len(days)) as advance:
         for day in days:
-            with suppress(NotEnoughData):  # of a retraining; the next check raises the alert
-                _run_stages(day, lambda task, day, **_: task in REPLAYED and task.fn(day))
+            for step in (step for step in CYCLE if step in REPLAYED and step.when(day)):
+                with suppress(NotEnoughData):  # of a retraining; the next check raises the alert
+                    step.task.fn(day)
             advance()
     scoring.verify(context)
     decisions = context.outputs.snapshot().entries(CURRENTS_REGISTRY.decisions).values()

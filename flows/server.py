@@ -1,6 +1,7 @@
 """The embedded Prefect server."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -10,19 +11,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    PREFECT_SERVER_API_AUTH_STRING,
+    temporary_settings,
+)
 
 from currentcast.core.errors import CurrentcastError
+from currentcast.tasks.monitor.failures import private_folder
 
 START_S = 180
-_PREFECT = """
-import runpy, currentcast.core.process
-currentcast.core.process.become_helper()
-runpy.run_module("prefect", run_name="__main__")
-"""
+_SETTINGS = frozendict(
+    PREFECT_SERVER_UI_API_URL="/api",
+    PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE="prefect.server.concurrency.lease_storage.filesystem",
+)
+
+
+def credentials() -> tuple[str, str]:
+    """The server's `user:password`, and where an operator finds it."""
+    if given := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+        return given, "PREFECT_SERVER_API_AUTH_STRING"
+    if not (file := private_folder() / "password").exists() or not file.read_text().strip():
+        file.touch(0o600)
+        file.write_text(f"admin:{secrets.token_urlsafe(24)}\n")
+    return file.read_text().strip(), str(file)
 
 
 @contextmanager
-def own_server(port: int) -> Iterator[str]:
+def own_server(port: int, password: str) -> Iterator[str]:
     """A Prefect server on loopback, started again if it dies. A taken port gives way."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -32,12 +49,13 @@ def own_server(port: int) -> Iterator[str]:
             probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     api, stopping = f"http://127.0.0.1:{port}/api", threading.Event()
-    command = [sys.executable, "-c", _PREFECT, "server", "start", "--host", "127.0.0.1"]
+    command = [sys.executable, "-P", "-m", "currentcast.flows.local_api", str(port)]
+    own = {"PREFECT_API_URL": api, "PREFECT_SERVER_API_AUTH_STRING": password}
 
     def start() -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            [*command, "--port", str(port)],
-            env=os.environ | {"PREFECT_API_URL": api},
+            command,
+            env={**_SETTINGS, **os.environ, **own},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C must reach the runner first, which needs it to stop
@@ -63,6 +81,15 @@ def own_server(port: int) -> Iterator[str]:
             server.wait(30)
         except subprocess.TimeoutExpired:
             server.kill()
+
+
+@contextmanager
+def closed_temporary_server() -> Iterator[None]:
+    """Give a password to the server that Prefect starts for a run when no other is set."""
+    password = f"run:{secrets.token_urlsafe(24)}"
+    closed = {PREFECT_SERVER_API_AUTH_STRING: password, PREFECT_API_AUTH_STRING: password}
+    with temporary_settings({} if PREFECT_API_URL.value() else closed):
+        yield
 
 
 def _wait_for(api: str, server: subprocess.Popen[bytes]) -> None:

@@ -1,5 +1,6 @@
 """The schedules of one or many regions, served from this process."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,18 +11,22 @@ from uuid import UUID
 from prefect import get_client, serve
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
-from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    PREFECT_UI_URL,
+    temporary_settings,
+)
 from prefect.types.entrypoint import EntrypointType
 
 from currentcast.config.loading import load_region
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
-from currentcast.flows.definition import as_parameter
+from currentcast.flows.definition import HOURLY, as_parameter
 from currentcast.flows.schedules import scheduled_flows
-from currentcast.flows.server import own_server
+from currentcast.flows.server import credentials, own_server
 from currentcast.tasks.artifacts import slug
-
-HOURLY = ("cycle", "waves")
+from currentcast.tasks.monitor.failures import private_folder
 
 
 def deployments(region_files: Sequence[str]) -> list[RunnerDeployment]:
@@ -50,8 +55,15 @@ def serve_regions(region_files: Sequence[str], port: int) -> None:
     scheduled = deployments(region_files)
     with ExitStack() as stack:
         if not PREFECT_API_URL.value():
-            api = stack.enter_context(own_server(port))
-            stack.enter_context(temporary_settings({PREFECT_API_URL: api}))
+            password, where = credentials()
+            api = stack.enter_context(own_server(port, password))
+            stack.enter_context(
+                temporary_settings({PREFECT_API_URL: api, PREFECT_API_AUTH_STRING: password})
+            )
+            print(f"The user and password are in {where}", flush=True)
+        # Prefect puts a run's working folder on the import path, and this one may be anybody's.
+        os.environ["PREFECT_HOME"] = str(private_folder().parent.absolute())
+        os.chdir("/")
         ui = PREFECT_UI_URL.value() or PREFECT_API_URL.value().removesuffix("/api")
         print(f"Prefect UI: {redact(ui)}", flush=True)
         for deployment in scheduled:

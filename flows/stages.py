@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from currentcast.flows.definition import region_flow
+from currentcast.flows.history import forget_old_runs
 from currentcast.tasks.fill.task import fill
 from currentcast.tasks.forecast import task as forecasting
 from currentcast.tasks.housekeeping.task import tidy
@@ -70,4 +71,5 @@ def housekeeping(region_file: str, at: datetime | None = None) -> None:
         if context.region.waves:
             ingest_waves(context)
     finally:
+        forget_old_runs(context, return_state=True)  # its failure must not stop the store's upkeep
         tidy(context)

@@ -60,6 +60,9 @@ services:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD:?}@postgres/prefect
       PREFECT_SERVER_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?}
       PREFECT_SERVER_UI_API_URL: /api
+      PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
+    volumes: ["prefect:/home/currentcast"]  # the leases
     ports: ["127.0.0.1:4200:4200"]
     depends_on:
       postgres: { condition: service_healthy }
@@ -70,6 +73,7 @@ services:
   worker:
     <<: *currentcast
     command: prefect worker start --pool currentcast --type process --with-healthcheck
+    volumes: ["worker:/home/currentcast"]  # the last valid alert URLs
     depends_on:
       prefect: { condition: service_healthy }
       scheduler: { condition: service_healthy }
@@ -87,9 +91,10 @@ services:
       <<: *timing
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8787/health')"]
 
+  # No memory limit: by default a worker gets one core's share, too little for a retraining.
   dask-worker:
     <<: *currentcast
-    command: dask worker tcp://scheduler:8786 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:8790
+    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0 --no-dashboard --dashboard-address 127.0.0.1:8790
     deploy: { replicas: 2 }
     depends_on:
       scheduler: { condition: service_healthy }
@@ -98,5 +103,7 @@ services:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8790/health')"]
 
 volumes:
+  prefect:
+  worker:
   postgres:
   minio:

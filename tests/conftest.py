@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -57,9 +58,15 @@ def demo(tmp_path_factory):
 
 
 @pytest.fixture
-def serverless(monkeypatch):
+def serverless(monkeypatch, tmp_path):
     """Gives a flow's own logic, whose tasks run with no Prefect server."""
-    monkeypatch.setattr("prefect.Task.__call__", lambda task, *args, **kw: task.fn(*args, **kw))
+
+    def call(task, *args, wait_for=(), return_state=False, **options):
+        result = task.fn(*args, **options)
+        return SimpleNamespace(result=lambda: result) if return_state else result
+
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    monkeypatch.setattr("prefect.Task.__call__", call)
     return lambda flow: flow.fn.__wrapped__
 
 

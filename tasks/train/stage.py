@@ -8,13 +8,13 @@ import dask
 import numpy as np
 import xarray as xr
 from cronsim import CronSim
+from threadpoolctl import threadpool_limits
 
 from currentcast.core.digests import digest
 from currentcast.core.errors import StoreError
 from currentcast.core.files import redact
 from currentcast.core.log import log
-from currentcast.core.parallel import scheduler
-from currentcast.core.progress import progress
+from currentcast.core.parallel import run_jobs, scheduler
 from currentcast.core.timesteps import HOUR
 from currentcast.radar.geometry import cartesian_km
 from currentcast.records.alerts import Finding
@@ -73,14 +73,8 @@ def train(context: StageContext) -> Decision | None:
             store.transact(partial(_note, context, made_from, None))
             log.info("nothing has changed since the last training")
             return None
-        totals = _without_sites(read_totals(inputs, first, last), suspects, inputs)
-        seconds = 60 * (region.som.shape == "auto" and totals["u"].size > LARGE_SEARCH_VECTORS)
-        with (
-            progress("train"),
-            scheduler(region.dask, seconds=seconds) as where,
-            dask.config.set(scheduler=where),
-        ):
-            challenger = challenge(context, inputs, outputs, champion, totals)
+        job = partial(_challenge, context, inputs, outputs, champion, suspects, (first, last))
+        [challenger] = run_jobs([job], region.dask, seconds=0, label="train")
     except Exception as error:
         if champion and not isinstance(error, StoreError):
             store.transact(partial(_note, context, None, redact(error) or type(error).__name__))
@@ -91,6 +85,24 @@ def train(context: StageContext) -> Decision | None:
         between = "between the patterns of the current SOM and the joint SOM"
         log.info(f"complex correlation {between}: {match['min']:.3f} to {match['max']:.3f}")
     return decision
+
+
+def _challenge(
+    context: StageContext,
+    inputs: Snapshot,
+    outputs: Snapshot,
+    champion: CurrentsModel | None,
+    suspects: list[Finding],
+    span: tuple[np.datetime64, np.datetime64],
+) -> Challenger:
+    """A Dask task. It hands its search for the map's shape to the other workers, or cores."""
+    region, totals = context.region, _without_sites(read_totals(inputs, *span), suspects, inputs)
+    if region.dask.address:  # on a worker, Dask finds the cluster by itself
+        with threadpool_limits(1, "blas"):
+            return challenge(context, inputs, outputs, champion, totals)
+    seconds = 60 * (region.som.shape == "auto" and totals["u"].size > LARGE_SEARCH_VECTORS)
+    with scheduler(region.dask, seconds=seconds) as where, dask.config.set(scheduler=where):
+        return challenge(context, inputs, outputs, champion, totals)
 
 
 def _note(

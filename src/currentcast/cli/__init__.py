@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -23,6 +25,22 @@ app = typer.Typer(
 for group in (files, stages, operate, decisions, results, mending):
     app.add_typer(group.app)
 app.add_typer(waves.app, name="waves")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"currentcast {version('currentcast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 class _Printer(logging.Handler):

@@ -1,19 +1,21 @@
 """The decisions that are an operator's."""
 
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from currentcast.cli.options import RegionFile, Replay
+from currentcast.cli.options import RegionFile, Replay, time_option
 from currentcast.cli.tables import print_table
 from currentcast.core.errors import InputError
 lazy from currentcast.core.timesteps import day_of
 lazy from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY, Registry
 lazy from currentcast.tasks.gates.judging import judge
+lazy from currentcast.tasks.monitor import alerts as monitor_alerts
 lazy from currentcast.tasks.monitor import decisions as deciding
 lazy from currentcast.tasks.qc.stage import check_radar
-lazy from currentcast.tasks.shared.context import StageContext
+lazy from currentcast.tasks.shared.context import StageContext, to_hour
 
 app = typer.Typer()
 SHOWN = 20
@@ -76,3 +78,15 @@ def acknowledge(
         check_radar(context, recent=True)
     back = " Its data are in use, and the next forecast takes them." * bool(sources)
     print(f"the change at {subject} is accepted; its alert ends at the next check.{back}")
+
+
+@app.command()
+def silence(
+    region: RegionFile,
+    until: Annotated[datetime, time_option("--until", "When it ends. A past time lifts it.")],
+    alert: Annotated[str, typer.Argument(help="A kind, or 'KIND SUBJECT'. Default: all.")] = "",
+) -> None:
+    """Hold back alert messages during planned work. What is still open afterwards is then told."""
+    end = to_hour(until + timedelta(minutes=59))  # alerts are judged by the hour
+    StageContext.of(region).outputs.transact(partial(monitor_alerts.silence, alert, end))
+    print(f"{alert or 'every alert'} is silenced until {end}:00 UTC")

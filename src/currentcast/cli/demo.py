@@ -12,6 +12,7 @@ from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 from currentcast.tasks.shared.context import StageContext
 lazy from currentcast.flows.demo import demo
+lazy from currentcast.flows.server import closed_temporary_server
 lazy from currentcast.store.scores import recent_scores
 lazy from currentcast.tasks.publish.latest import picture
 
@@ -37,7 +38,8 @@ def run_demo(folder: Path, *, days: int, cells: int | None, seed: int) -> None:
             sea = simulate(seed=seed, days=days, start=START.isoformat(), cells=cells)
             write_region(sea, folder, roms_days=TEST_DAYS + 1, brief=True)
     end = START + timedelta(days=days, hours=-1)
-    demo(str(region_file), end, TEST_DAYS)
+    with closed_temporary_server():
+        demo(str(region_file), end, TEST_DAYS)
     context = StageContext.of(region_file, end)
     print_scores(recent_scores(context.outputs.snapshot()), simulated=True)
     write_atomically(folder / "forecast.png", picture(context))

@@ -9,6 +9,7 @@ import typer
 from currentcast.cli.options import RegionFile
 from currentcast.core.errors import DamagedError, NotEnoughData
 lazy from currentcast.cli.stages import ingest_everything
+lazy from currentcast.core.files import redact
 lazy from currentcast.store import checking
 lazy from currentcast.store.catalogue import FORECAST, SCORES, SITE, TOTALS, WAVE_MODELS, WAVES
 lazy from currentcast.store.history import newest_hour
@@ -20,6 +21,7 @@ lazy from currentcast.tasks.fill.stage import fill
 lazy from currentcast.tasks.forecast.audit import restore_forecasts
 lazy from currentcast.tasks.gates.judging import judge
 lazy from currentcast.tasks.housekeeping import recovery, retraction
+lazy from currentcast.tasks.housekeeping.settings_check import try_settings
 lazy from currentcast.tasks.publish.latest import publish_latest
 lazy from currentcast.tasks.publish.site import publish_site
 lazy from currentcast.tasks.qc.stage import check_radar
@@ -35,9 +37,15 @@ app = typer.Typer()
 def check(
     region: RegionFile,
     repair: Annotated[bool, typer.Option("--repair", help="Mend what can be mended.")] = False,
+    settings: Annotated[bool, typer.Option("--settings", help="Try the settings instead.")] = False,
 ) -> None:
     """Read the whole store against its checksums; exit 1 if anything is damaged or lost."""
     context = StageContext.of(region)
+    if settings:
+        problems = dict(try_settings(context))
+        for name, problem in problems.items():
+            print(redact(f"{name}: {problem or 'ok'}"))
+        raise typer.Exit(1 if any(problems.values()) else 0)
     lost = _repair(context) if repair else []
     damage = _damage(context.inputs)
     damage |= {f"replay/{name}": fault for name, fault in _damage(context.inputs.replay).items()}

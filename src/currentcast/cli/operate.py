@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from currentcast.cli.options import At, RegionFile
+lazy from currentcast.flows import definition
 lazy from currentcast.flows.cycle import cycle
-lazy from currentcast.flows.definition import as_parameter
+lazy from currentcast.flows.server import closed_temporary_server
 lazy from currentcast.flows.serving import serve_regions
 lazy from currentcast.flows.waves import waves
+lazy from currentcast.tasks.monitor.failures import telling_failure
 lazy from currentcast.tasks.shared.context import StageContext
 
 app = typer.Typer()
@@ -29,15 +31,19 @@ def quiet_prefect() -> None:
 @app.command()
 def run(region: RegionFile, at: At = None) -> None:
     """Run one whole cycle as a Prefect flow."""
-    context = StageContext.of(region, at)
-    context.inputs.snapshot()  # a wrong setting should not wait for a server to start
+    # A wrong setting should not wait for a server to start.
+    with telling_failure(region, "cycle", resolves=False):
+        context = StageContext.of(region, at)
+        context.inputs.snapshot()
     quiet_prefect()
-    try:
-        if context.region.radar:
-            cycle(as_parameter(region), at)
-    finally:
-        if context.region.waves:
-            waves(as_parameter(region), at)
+    definition.OWN_PROCESS.set()
+    with closed_temporary_server():
+        try:
+            if context.region.radar:
+                cycle(definition.as_parameter(region), at)
+        finally:
+            if context.region.waves:
+                waves(definition.as_parameter(region), at)
 
 
 @app.command()

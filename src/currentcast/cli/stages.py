@@ -17,6 +17,7 @@ lazy from currentcast.tasks.housekeeping.stage import tidy
 lazy from currentcast.tasks.ingest.runs import ingest_runs
 lazy from currentcast.tasks.ingest.totals import ingest_totals
 lazy from currentcast.tasks.monitor import stage as monitoring
+lazy from currentcast.tasks.monitor.alerts import send_test_alert
 lazy from currentcast.tasks.monitor.drift import prepare_drift
 lazy from currentcast.tasks.publish.latest import publish_latest
 lazy from currentcast.tasks.publish.pages import hindcast_pages
@@ -79,9 +80,20 @@ def verify(region: RegionFile, at: At = None) -> None:
 
 
 @app.command()
-def monitor(region: RegionFile, at: At = None) -> None:
+def monitor(
+    region: RegionFile,
+    at: At = None,
+    test_alert: Annotated[
+        bool, typer.Option("--test-alert", help="Only send a test to each URL.")
+    ] = False,
+) -> None:
     """Check skill, sites and inputs; fire, resolve and deliver alerts."""
-    monitoring.monitor(StageContext.of(region, at))
+    if not test_alert:
+        monitoring.monitor(StageContext.of(region, at))
+    elif problems := send_test_alert(StageContext.of(region)):
+        raise InputError("; ".join(problems))
+    else:
+        print("a test alert and its all-clear went to every URL")
 
 
 @app.command()

@@ -94,6 +94,9 @@ class Alerts(Section):
     urls: Annotated[list[SecretStr], one_or_many] = Field(
         default=[], description="Apprise URLs. `${NAME}` is taken from the environment."
     )
+    heartbeat: SecretStr | None = Field(
+        default=None, description="A URL to call after each good cycle, for a dead man's switch."
+    )
 
 
 class Schedule(Section):

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import Field
 lazy import dask
-lazy from dask.callbacks import Callback
 lazy from dask.local import get_async
 lazy from dask.system import CPU_COUNT
 lazy from distributed import Client, as_completed
@@ -74,8 +73,14 @@ def run_jobs[T](
     seconds *= len(jobs) > 1
     with scheduler(settings, seconds=seconds) as where, progress(label, len(jobs)) as advance:
         if not settings.address:
-            with Callback(posttask=lambda *_: advance()):
-                return list(dask.compute(*tasks, scheduler=where))
+            after_each = (
+                None,
+                None,
+                None,
+                lambda *_: advance(),
+                None,
+            )  # not global, as a Callback is
+            return list(dask.compute(*tasks, scheduler=where, callbacks=[after_each]))
         futures = where.compute(tasks)
         for _ in as_completed(futures, loop=where.loop):
             advance()

@@ -123,6 +123,11 @@ KINDS = {
         "an older manifest.json was put back",
         "Put back the newest, or run `currentcast housekeeping REGION --force` to let them go.",
     ),
+    "run-failed": Kind(
+        "The {subject} flow fails",
+        "the store, an input or region.toml, as the error says",
+        "Run `currentcast check REGION --settings`, and look at the run's log.",
+    ),
     "retraining-failed": Kind(
         "Retraining failed",
         "too little data, or too little memory",
@@ -139,4 +144,16 @@ AWAITED = frozendict(
     forecast=("forecast-stale", "forecast"),
     buoy=("buoy-silent", "wave height"),
     waves=("waves-stale", "wave estimate"),
+)
+
+# Rescuers have no forecast, or one that they cannot trust. The other kinds are warnings.
+CRITICAL = frozenset(
+    {
+        "run-failed",
+        "forecast-stale",
+        "forecast-refused",
+        "radar-silent",
+        "skill-drift",
+        "store-damaged",
+    }
 )

@@ -1,7 +1,9 @@
 """Alerts: what was found, each change of state, and the messages still to deliver."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from currentcast.core.timesteps import day_of
@@ -85,3 +87,21 @@ class AlertsState(Record):
     changes: int = 0
     accepted: dict[str, Time] = {}  # by site or `FORECAST`: since when a change is normal
     retired: dict[str, Time] = {}  # by site or buoy that has left the network, its last hour
+    recipients: list[str] | None = None  # the URLs that have heard of the open alerts
+    silences: dict[str, Time] = {}  # until when, by the start of the alerts' names; "" is all
+
+
+class OnCall(Record):
+    """What a machine keeps, so as to tell of a failed run without the store or region.toml."""
+
+    region: str = ""
+    urls: list[str] = []
+    silences: dict[str, Time] = {}
+    failed: dict[str, Finding] = {}  # by flow
+    told: dict[str, list[str]] = {}  # by flow, the digests of the URLs that have heard of it
+
+
+def is_silenced(silences: Mapping[str, np.datetime64], name: str, at: np.datetime64) -> bool:
+    return any(
+        f"{name} ".startswith(f"{start} ".lstrip()) and at < end for start, end in silences.items()
+    )
