@@ -1,6 +1,7 @@
 """Keep Prefect's database small: a cycle's logs and forecast map would add gigabytes a year."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from prefect import get_client
 from prefect.client.schemas import filters
@@ -30,9 +31,10 @@ def forget_old_runs(context: StageContext) -> None:
     if not in_flow():
         return
     region = context.region.name
+    before: Any = datetime.now(UTC) - KEPT  # Prefect declares a time type of its own
     old = filters.FlowRunFilter(
         name=filters.FlowRunFilterName(like_=region),
-        start_time=filters.FlowRunFilterStartTime(before_=datetime.now(UTC) - KEPT),
+        start_time=filters.FlowRunFilterStartTime(before_=before),
     )
     names = tuple(f"{region} {flow} " for flow in FLOWS)
     with get_client(sync_client=True) as client:

@@ -87,8 +87,10 @@ def own_server(port: int, password: str) -> Iterator[str]:
 def closed_temporary_server() -> Iterator[None]:
     """Give a password to the server that Prefect starts for a run when no other is set."""
     password = f"run:{secrets.token_urlsafe(24)}"
-    closed = {PREFECT_SERVER_API_AUTH_STRING: password, PREFECT_API_AUTH_STRING: password}
-    with temporary_settings({} if PREFECT_API_URL.value() else closed):
+    closed = (
+        [] if PREFECT_API_URL.value() else [PREFECT_SERVER_API_AUTH_STRING, PREFECT_API_AUTH_STRING]
+    )
+    with temporary_settings(dict.fromkeys(closed, password)):
         yield
 
 

@@ -71,7 +71,7 @@ def _firing_keys(transaction: Transaction, names: set[str]) -> Iterator[str]:
 
 
 def silence(name: str, until: np.datetime64, transaction: Transaction) -> None:
-    """Hold back the messages of alerts whose names start so. An `until` that has passed lifts it."""
+    """Hold back the messages of alerts whose names start so. A past `until` lifts it."""
     kind = name.partition(" ")[0]
     if kind and kind not in KINDS:
         raise InputError(f"no alert '{kind}'; choose from {', '.join(KINDS)}")

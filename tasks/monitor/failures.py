@@ -39,9 +39,7 @@ def telling_failure(region_file: str, flow: str, *, resolves: bool = True) -> It
         yield
     except KeyboardInterrupt, SystemExit:
         raise
-    except (
-        BaseException
-    ) as error:  # Prefect ends a run that is out of time with one that is no Exception
+    except BaseException as error:  # Prefect's timeout is no Exception
         cause = str(error) if isinstance(error, CurrentcastError | TimeoutError) else repr(error)
         tell(region_file, flow, " ".join(redact(cause).split())[:LONGEST_CAUSE])
         raise

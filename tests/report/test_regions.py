@@ -144,7 +144,7 @@ def test_names_stay_text(tmp_path, visit):
     def add_site(transaction):
         transaction.set_state(GRID, sites={MARKUP: [45.25, 13.15, 40]})
         finding = Finding(kind="site-silent", figures=MARKUP, since="2024-01-07T00", subject=MARKUP)
-        record_changes(transaction, np.datetime64("2024-01-08T00"), [finding], [])
+        record_changes(transaction, np.datetime64("2024-01-08T00"), [finding], [], lambda _: "")
 
     StageContext.of(file).inputs.transact(add_site)
     page = visit(report(file, at(7))["index"])

@@ -77,7 +77,9 @@ class Collector:
                 self.failures[redact(split_query(text)[0])] = redact(error)
         self.direct = sorted(direct.values(), key=lambda file: file.name)
 
-    def batches(self, known: Known, *, keep: bool = False) -> Iterator[list[InputFile]]:
+    def batches(
+        self, known: Known, *, keep: bool = False, files: int = BATCH_FILES
+    ) -> Iterator[list[InputFile]]:
         """The files on servers, new ones with a `copy` that lasts until the next batch."""
         for remote in self._remote:
             server = self.hosts.server(remote.pattern.url)
@@ -87,7 +89,7 @@ class Collector:
                 server, folder, remote.key, options, box, self.scan.margin, self.learned
             )
             threads = options.connections if server.parallel else 1
-            size = max(threads, BATCH_FILES // max(map(len, remote.groups), default=1))
+            size = max(threads, files // max(map(len, remote.groups), default=1))
             for groups in batched(remote.groups, size, strict=False):
                 folder.mkdir(exist_ok=True)
                 with ThreadPoolExecutor(threads) as pool, progress("fetch"):
