@@ -14,6 +14,7 @@ PARTS = {
     "cycles": ["cycles.py"],
     "stages": ["stages.py"],
     "years": ["years.py"],
+    "soak": ["soak.py"],
     "growth": ["growth.py"],
     "peers": ["radar.py peer", "gapfill.py peer", "som.py", "tides.py"],
 }

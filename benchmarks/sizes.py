@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pytest
 import timing  # noqa: F401  (puts the tests' services on the path)
+from prefect.settings import temporary_settings
 
 from currentcast.core.timesteps import DAY
 from currentcast.flows.server import credentials, own_server
@@ -52,7 +53,8 @@ def services(stores: list[str]) -> Iterator[None]:
     with ExitStack() as stack:
         os.environ["PREFECT_HOME"] = scratch = stack.enter_context(TemporaryDirectory())
         os.environ["PREFECT_API_AUTH_STRING"] = password = credentials()[0]
-        os.environ["PREFECT_API_URL"] = stack.enter_context(own_server(0, password))
+        os.environ["PREFECT_API_URL"] = api = stack.enter_context(own_server(0, password))
+        stack.enter_context(temporary_settings({"api.url": api, "api.auth_string": password}))
         if "minio" in stores:
             minio = stack.enter_context(Services(Path(scratch, "minio"), "minio"))
             minio.enter(pytest.MonkeyPatch(), "AWS_")

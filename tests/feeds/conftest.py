@@ -22,6 +22,11 @@ def _short_waits(monkeypatch):
         monkeypatch.setattr(f"currentcast.feeds.protocols.server.{name}", seconds)
 
 
+@pytest.fixture(autouse=True)
+def _no_known_hosts(monkeypatch, tmp_path):
+    monkeypatch.setattr("currentcast.feeds.protocols.sftp.FIRST_KEYS", str(tmp_path / "hosts"))
+
+
 @pytest.fixture
 def patient(monkeypatch, _short_waits):
     for name, seconds in {"TIMEOUT_S": 25, "PATIENCE_S": 50}.items():

@@ -187,6 +187,14 @@ def test_a_dead_host_is_waited_for_once(site, web):
     assert {f"feed-failing {name}" for name in ("totals", "wind", "roms")} <= site.alerts().keys()
 
 
+def test_a_new_host_must_keep_its_first_key(site, tmp_path):
+    with Sftp(tmp_path / "published") as feed, Sftp(tmp_path) as other:
+        site.set(totals=f"{feed.url}/*.csv")
+        assert "host key" not in site.ingest(code=None)
+        feed.key = other.key
+        assert "host key" in site.ingest(code=1)
+
+
 def test_a_changed_host_key_is_refused(site, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with Sftp(tmp_path / "published") as feed, Sftp(tmp_path) as other:

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
@@ -108,6 +109,41 @@ def test_a_scheduled_run_goes_through_the_worker_and_dask_into_minio(stack, sche
     keys = {artifact["key"].split("-")[-1] for artifact in ask(stack, "artifacts/filter")}
     assert keys >= {"qc", "promotion", "forecast"}
     assert [a["name"] for a in ask(stack, "automations/filter")] == ["currentcast-free-dead-runs"]
+
+
+def test_the_cycle_is_a_graph_and_trains_on_the_dask_workers(stack, scheduled):
+    def edges():
+        runs = ask(stack, "task_runs/filter", flow_runs={"id": {"any_": [scheduled["id"]]}})
+        names = {run["id"]: run["name"].rpartition("-")[0] for run in runs}
+        inputs = [
+            (run, one) for run in runs for some in run["task_inputs"].values() for one in some
+        ]
+        found = {(names.get(one.get("id")), names[run["id"]]) for run, one in inputs}
+        return found if ("publish_site", "verify") in found else None
+
+    way = ["ingest_totals", "check_radar", "ingest_runs", "train", "forecast", "monitor"]
+    assert wait_until(edges, 60) >= {*pairwise(way), ("check_radar", "fill")}
+    with Client(stack.env["DASK_ADDRESS"], set_as_default=False) as client:
+        seen = client.run(lambda dask_worker: list(dask_worker.state.log))
+    assert "train-" in str(seen)
+
+
+def test_housekeeping_deletes_only_the_regions_old_runs(stack, scheduled):
+    def make(name, days):
+        flow = ask(stack, "flows/", name="old")["id"]
+        began = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+        run = ask(stack, "flow_runs/", flow_id=flow, name=name)
+        state = {"type": "RUNNING", "timestamp": began}
+        ask(stack, f"flow_runs/{run['id']}/set_state", state=state, force=True)
+
+    ours = "simulated-adriatic cycle"
+    made = {f"{ours} old": 20, f"{ours} new": 3, f"not-{ours} old": 20}
+    for name, days in made.items():
+        make(name, days)
+    call = f"from currentcast.flows import stages; stages.housekeeping('{PREFIX}/store.toml')"
+    python(stack, "-c", call)
+    left = {run["name"] for run in ask(stack, "flow_runs/filter")}
+    assert made.keys() - left == {f"{ours} old"}
 
 
 def test_a_second_cycle_with_no_new_input_writes_nothing(stack, inputs, scheduled):

@@ -14,6 +14,7 @@ from currentcast.feeds.protocols import server
 from currentcast.feeds.protocols.ftp import path_of
 from currentcast.feeds.protocols.server import Item, Reply, Server, Sink, check_whole
 
+FIRST_KEYS = "~/.local/state/currentcast/known_hosts"
 _FAULTS = (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError)
 
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # its thread logs what we report anyway
@@ -63,7 +64,8 @@ class Sftp(Server):
             except Exception as error:
                 self.close()
                 if isinstance(error, paramiko.BadHostKeyException):
-                    raise FeedError("its host key is not the one in ~/.ssh/known_hosts") from None
+                    known = f"~/.ssh/known_hosts or {FIRST_KEYS}"
+                    raise FeedError(f"its host key is not the one in {known}") from None
                 if isinstance(error, paramiko.AuthenticationException):
                     raise FeedError(f"SFTP: {error}") from None
                 raise
@@ -74,6 +76,9 @@ class Sftp(Server):
         url, wait = urlsplit(self.url), server.TIMEOUT_S
         ssh = self._ssh = paramiko.SSHClient()
         ssh.load_system_host_keys()
+        (seen := Path(FIRST_KEYS).expanduser()).parent.mkdir(parents=True, exist_ok=True)
+        seen.touch()
+        ssh.load_host_keys(str(seen))  # where the policy then keeps a new host's key
         ssh.set_missing_host_key_policy(paramiko.AutoAddPolicy())
         ssh.connect(
             url.hostname or "",
