@@ -25,16 +25,19 @@ FLOWS = (
 )
 
 
+def oldest_kept() -> Any:  # a datetime, for which Prefect declares a type of its own
+    return datetime.now(UTC) - KEPT
+
+
 @stage_task(minutes=60)
 def forget_old_runs(context: StageContext) -> None:
     """Delete this region's old runs with their logs and artifacts. Other flows' runs stay."""
     if not in_flow():
         return
     region = context.region.name
-    before: Any = datetime.now(UTC) - KEPT  # Prefect declares a time type of its own
     old = filters.FlowRunFilter(
         name=filters.FlowRunFilterName(like_=region),
-        start_time=filters.FlowRunFilterStartTime(before_=before),
+        start_time=filters.FlowRunFilterStartTime(before_=oldest_kept()),
     )
     names = tuple(f"{region} {flow} " for flow in FLOWS)
     with get_client(sync_client=True) as client:

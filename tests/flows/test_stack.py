@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,6 +28,12 @@ from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 
 PREFIX = "s3://currentcast/bay"
+FORGET = """
+from datetime import datetime
+from currentcast.flows import history, stages
+history.oldest_kept = lambda: datetime.fromisoformat("{limit}")
+stages.housekeeping("{region}")
+"""
 NEVER = "0 0 29 2 *"
 
 
@@ -128,24 +134,6 @@ def test_the_cycle_is_a_graph_and_trains_on_the_dask_workers(stack, scheduled):
     assert "train-" in str(seen)
 
 
-def test_housekeeping_deletes_only_the_regions_old_runs(stack, scheduled):
-    def make(name, days):
-        flow = ask(stack, "flows/", name="old")["id"]
-        began = (datetime.now(UTC) - timedelta(days=days)).isoformat()
-        run = ask(stack, "flow_runs/", flow_id=flow, name=name)
-        state = {"type": "RUNNING", "timestamp": began}
-        ask(stack, f"flow_runs/{run['id']}/set_state", state=state, force=True)
-
-    ours = "simulated-adriatic cycle"
-    made = {f"{ours} old": 20, f"{ours} new": 3, f"not-{ours} old": 20}
-    for name, days in made.items():
-        make(name, days)
-    call = f"from currentcast.flows import stages; stages.housekeeping('{PREFIX}/store.toml')"
-    python(stack, "-c", call)
-    left = {run["name"] for run in ask(stack, "flow_runs/filter")}
-    assert made.keys() - left == {f"{ours} old"}
-
-
 def test_a_second_cycle_with_no_new_input_writes_nothing(stack, inputs, scheduled):
     command = (
         "-m",
@@ -194,6 +182,20 @@ def test_runs_go_on_after_the_prefect_server_restarts_and_no_log_holds_a_secret(
     assert "new or changed files" in logs
     secrets = [stack.env[name] for name in ("AWS_SECRET_ACCESS_KEY", "PGPASSWORD")]
     assert not any(secret in logs for secret in [*secrets, stack.env["PREFECT_API_AUTH_STRING"]])
+
+
+def test_housekeeping_deletes_only_the_regions_old_runs(stack, scheduled):
+    flow, ours = ask(stack, "flows/", name="other")["id"], "simulated-adriatic cycle"
+
+    def start(name):
+        ask(stack, "flow_runs/", flow_id=flow, name=name, state={"type": "RUNNING"})
+        return name
+
+    made = {start(f"{ours} old"), start(f"not-{ours} old")}
+    limit = datetime.now(UTC).isoformat()
+    made.add(start(f"{ours} new"))
+    python(stack, "-c", FORGET.format(limit=limit, region=f"{PREFIX}/store.toml"))
+    assert made - {run["name"] for run in ask(stack, "flow_runs/filter")} == {f"{ours} old"}
 
 
 def test_the_compose_file_is_valid_on_loopback_and_has_no_default_password():

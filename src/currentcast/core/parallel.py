@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from pydantic import Field
 lazy import dask
@@ -69,17 +70,13 @@ def run_jobs[T](
     """Run picklable jobs as Dask tasks and return their results in order."""
     if not jobs:
         return []
-    tasks = [dask.delayed(job, name=label.replace(" ", "-"), pure=False)() for job in jobs]
+    name = label.replace(" ", "_")  # as Dask's dashboard and log show it
+    tasks = [dask.delayed(job, pure=False)(dask_key_name=f"{name}-{uuid4()}") for job in jobs]
     seconds *= len(jobs) > 1
     with scheduler(settings, seconds=seconds) as where, progress(label, len(jobs)) as advance:
         if not settings.address:
-            after_each = (
-                None,
-                None,
-                None,
-                lambda *_: advance(),
-                None,
-            )  # not global, as a Callback is
+            # Given to this call alone, since a Callback would be global.
+            after_each = (None, None, None, lambda *_: advance(), None)
             return list(dask.compute(*tasks, scheduler=where, callbacks=[after_each]))
         futures = where.compute(tasks)
         for _ in as_completed(futures, loop=where.loop):
