@@ -14,7 +14,7 @@ from currentcast.store.sourced import Days
 from currentcast.tasks.shared.aside import mark_stale
 
 # Their states say what is up to date; without one, the stage looks at everything again.
-_FORGETFUL = (catalogue.FILLED, catalogue.RECENT_SCORES, catalogue.GRID)
+_FORGETFUL = (catalogue.FILLED, catalogue.ANALYSIS, catalogue.RECENT_SCORES, catalogue.GRID)
 
 
 def lost_days(losses: Losses, product: Product | None) -> Days:

@@ -60,6 +60,7 @@ def test_a_cycle_on_an_earlier_store_reprocesses_nothing(region, serverless):
         snapshot = snapshot_of(region)
         return {name: snapshot.entries(product) for name, product in PRODUCTS.items()}
 
+    assert "filled: 0 days" in cli("fill", region).output  # it adds `analysis`, which they lack
     before, written = entries(), partitions(region)
     serverless(cycle)(str(region), LAST_CYCLE)
     serverless(waves)(str(region), LAST_CYCLE)

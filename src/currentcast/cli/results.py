@@ -23,7 +23,10 @@ app = typer.Typer()
 def export(
     region: RegionFile,
     product: Annotated[
-        str, typer.Argument(help="totals, filled, wind, roms, forecast, scores, alerts or waves.")
+        str,
+        typer.Argument(
+            help="totals, filled, analysis, wind, roms, forecast, scores, alerts or waves."
+        ),
     ],
     to: Annotated[str, typer.Option(metavar="OUT", help="Ends in .csv, .nc, .zarr or .geojson.")],
     issue: Annotated[

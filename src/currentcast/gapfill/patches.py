@@ -31,18 +31,20 @@ def in_space(positions: Positions) -> Iterator[tuple[Index, int]]:
     if len(cells) <= WHOLE_CELLS:
         yield cells, len(cells)
         return
-    for core in _halved(positions, cells, -(-len(cells) // CORE_CELLS)):
+    for core in compact_parts(positions, cells, -(-len(cells) // CORE_CELLS)):
         distance = KDTree(positions[core]).query(positions)[0]
         distance[core] = np.inf
         halo = np.argsort(distance, kind="stable")[: int(HALO_SHARE * len(core))]
         yield np.concatenate([core, halo]), len(core)
 
 
-def _halved(positions: Positions, cells: Index, parts: int) -> list[Index]:
+def compact_parts(positions: Positions, cells: Index, parts: int) -> list[Index]:
     """`cells` in equal, compact parts, by cutting across the longest axis again and again."""
     if parts == 1:
         return [np.sort(cells)]
     centred = positions[cells] - positions[cells].mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     near, far = np.split(cells[np.argsort(along)], [len(cells) * (parts // 2) // parts])
-    return _halved(positions, near, parts // 2) + _halved(positions, far, parts - parts // 2)
+    return compact_parts(positions, near, parts // 2) + compact_parts(
+        positions, far, parts - parts // 2
+    )

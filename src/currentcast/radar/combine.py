@@ -84,6 +84,15 @@ def combine(
     return xr.Dataset(variables, {"time": time, **coords, "site": np.array(sites, object)})
 
 
+def usable_radials(files: Sequence[Radials], qc: QC) -> list[Usable]:
+    """The files that `combine` would use, each with its rows that did not fail."""
+    grouped = defaultdict(list)
+    for file in files:
+        if not qc.excludes(file.site, file.hour.astype("M8[s]").item()):
+            grouped[file.hour, file.site].append(file)
+    return [pair for key in sorted(grouped) for pair in _one_pattern(grouped[key], qc.pattern)]
+
+
 def _one_pattern(files: list[Radials], preferred: str) -> list[Usable]:
     """A site's files of one hour, of the preferred pattern unless that has no usable radial."""
     by_pattern: dict[str, dict[np.datetime64, Usable]] = defaultdict(dict)

@@ -95,6 +95,26 @@ class FilledState(Record):
     seen: Shards = {}
 
 
+class RadialCovariance(Record):
+    """How a region's radials vary together. `analysis/covariance.py` explains the parts."""
+
+    box_km: float  # the unit of its lengths
+    weights: dict[str, float]  # by part
+    error_scale: float = 1  # of the errors that it expects, to those found at withheld sites
+
+
+class AnalysisDay(Partitioned):
+    covariance: RadialCovariance | None = None  # if it was made from radials
+    learned_from: str = ""  # a digest of the days that taught it
+    boxes: str = ""  # a digest of that, and of the radials that reach this day
+
+
+class AnalysisState(Record):
+    settings: str = ""
+    filled: Shards = {}
+    radials: Shards = {}
+
+
 class IssuedForecast(Partitioned):
     issue: Time
     model: str

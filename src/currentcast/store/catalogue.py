@@ -117,6 +117,12 @@ FILLED = _daily(
     currents.FilledState,
     about=About("filled", "Gap-filled hourly surface currents", "fill"),
 )
+ANALYSIS = _daily(
+    "analysis",
+    currents.AnalysisDay,
+    currents.AnalysisState,
+    about=About("analysis", "Analysis of hourly surface currents, with its error", "fill"),
+)
 WIND = _input(
     _daily(
         "wind",

@@ -1,0 +1,1 @@
+"""The analysis: a map of the currents, with its error, made from the radials themselves."""
