@@ -2,12 +2,15 @@
 
 from currentcast.core.errors import InputError
 from currentcast.core.timesteps import HOUR
-from currentcast.formats.export.writing import check_target, export
+from currentcast.formats.export.writing import check_target, export, suffix_of
+from currentcast.records.variables import ABOUT_ENSEMBLE, ABOUT_FORCING
 from currentcast.store.catalogue import ALERTS, FORECAST, SCORES, user_product
 from currentcast.store.history import published_forecast
 from currentcast.store.manifest import Bound
 from currentcast.store.products import select_product
 from currentcast.tasks.shared.context import StageContext
+lazy from currentcast.tasks.publish.issued import Issued
+lazy from currentcast.tracks.ensemble import MEMBERS, check_members
 lazy from currentcast.verify.measures import score_table
 
 
@@ -20,10 +23,19 @@ def export_product(
     first: Bound = None,
     last: Bound = None,
     failed: bool = False,
+    members: int | None = None,
 ) -> None:
-    """Write the days from `first` to `last`; of `forecast`, one issue: by default the last."""
-    product, about = user_product(name)
+    """Write the days from `first` to `last`; of a forecast, one issue: by default the last."""
+    of_drift = {about.name: about for about in (ABOUT_FORCING, ABOUT_ENSEMBLE)}
+    product, about = (
+        (FORECAST, of_drift[name]) if name in of_drift else user_product(name, of_drift)
+    )
     check_target(about, to)
+    if about is ABOUT_ENSEMBLE:
+        suffix_of(to, (".nc", ".zarr"))
+        check_members(members := MEMBERS if members is None else members)
+    elif members is not None:
+        raise InputError("--members is for the product `ensemble`")
     if issue and product is not FORECAST:
         raise InputError("--issue chooses a forecast; for other products use --since and --until")
     snapshot = (context.outputs if product.replayed else context.inputs).snapshot()
@@ -32,6 +44,10 @@ def export_product(
         if not (issue or newest) and (refused := snapshot.latest(FORECAST, last)):
             raise InputError(f"no forecast has passed its gate; of the last, {refused.refused}")
         first = last = issue or (newest.issue if newest else last)
+    if name in of_drift and (entry := last and snapshot.get(FORECAST, last)):
+        issued = Issued(context, snapshot, entry)
+        export(issued.ensemble_dataset(members) if members else issued.forcing_dataset(), about, to)
+        return
     dataset = select_product(snapshot, product, first, last, failed=failed)
     if product is ALERTS:
         export(dataset.to_dataframe(), about, to)

@@ -1,4 +1,4 @@
-"""The latest forecast, at its stable address in the store."""
+"""The latest forecast and its forcing, at their stable addresses in the store."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,39 +11,46 @@ from currentcast.core.log import log
 from currentcast.core.timesteps import HOUR
 from currentcast.radar.geometry import box_around
 from currentcast.records.currents import IssuedForecast
+from currentcast.records.variables import ABOUT_FORCING, About
 from currentcast.store.catalogue import FORECAST, LATEST, user_product
 from currentcast.store.checksums import checksum
 from currentcast.store.history import published_forecast
-from currentcast.store.manifest import Snapshot
+from currentcast.store.manifest import Snapshot, Store
 from currentcast.store.series import read_pieces
 from currentcast.tasks.shared.context import StageContext, to_hour
 lazy from currentcast.formats.coast import land_polygons
 lazy from currentcast.formats.export.writing import export
 lazy from currentcast.report.picture import forecast_map
+lazy from currentcast.tasks.publish.issued import Issued
 
-ADDRESS = "latest/forecast.nc"
+ADDRESS, FORCING = "latest/forecast.nc", "latest/forcing.nc"
 MAP_MARGIN_DEGREES = 0.5
 
 
 def publish_latest(context: StageContext) -> bool:
-    """Replace `latest/forecast.nc` if a newer forecast passed its gate. Returns whether one did."""
+    """Replace `latest/` if a newer forecast passed its gate. Returns whether one did."""
     store, snapshot = context.outputs, context.outputs.snapshot()
-    published, data = snapshot.state(LATEST).made_from, None
+    state, files = snapshot.state(LATEST), dict[str, str]()
+    published = state.made_from if FORCING in state.files else ""
     # Looking again after the write mends the case where a slower, older run wrote last.
     while (entry := _latest_entry(snapshot)) and entry.digest != published:
-        with TemporaryDirectory() as folder:
-            export(
-                _latest_forecast(snapshot),
-                user_product("forecast")[1],
-                file := Path(folder, "f.nc"),
-            )
-            store.backend.replace(ADDRESS, data := file.read_bytes())
+        issued = Issued(context, snapshot, entry)
+        # The forecast goes first, so that it is there whatever becomes of the forcing.
+        files[ADDRESS] = _replace(store, ADDRESS, issued.stored, user_product("forecast")[1])
+        files[FORCING] = _replace(store, FORCING, issued.forcing_dataset(), ABOUT_FORCING)
         published, snapshot = entry.digest, store.snapshot()
-    if data:
-        files = {ADDRESS: checksum(data)}
+    if files:
         store.transact(lambda tx: tx.set_state(LATEST, made_from=published, files=files))
         log.info(f"latest forecast: {redact(store.url)}/{ADDRESS}")
-    return bool(data)
+    return bool(files)
+
+
+def _replace(store: Store, address: str, dataset: xr.Dataset, about: About) -> str:
+    """Returns the new file's checksum."""
+    with TemporaryDirectory() as folder:
+        export(dataset, about, file := Path(folder, "latest.nc"))
+        store.backend.replace(address, data := file.read_bytes())
+    return checksum(data)
 
 
 def picture(context: StageContext) -> bytes:

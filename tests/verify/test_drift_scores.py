@@ -32,7 +32,7 @@ def scored(truth, misses, lat=45.0, lon=13.0, sigma=0.05):
     )
     ring = np.sqrt(2) / RADIUS_PER_SIGMA * np.exp(2j * np.pi * np.arange(32) / 32)
     shapes = (np.ones((72, 1, cells)) * ring[:, None]).astype(np.complex64)
-    fields = ErrorFields(20 * np.arange(32), shapes)
+    fields = ErrorFields(20 * np.arange(32), shapes, np.arange(cells))
     sums = score_drift(forecasts, Measured(as_totals(truth, lat, lon)), lambda _: fields, "hybrid")
     return drift(sums.sum("day").assign_coords(cell_sample=["all", "with-roms"]))
 

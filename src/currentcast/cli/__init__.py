@@ -8,7 +8,7 @@ lazy from importlib.metadata import version
 
 import typer
 
-from currentcast.cli import decisions, files, mending, operate, results, stages, waves
+from currentcast.cli import decisions, files, mending, operate, results, stages, tracking, waves
 from currentcast.core.errors import CurrentcastError
 from currentcast.core.log import log
 from currentcast.core.process import ONE_BLAS_THREAD, collect_seldom
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (files, stages, operate, decisions, results, mending):
+for group in (files, stages, operate, decisions, results, tracking, mending):
     app.add_typer(group.app)
 app.add_typer(waves.app, name="waves")
 

@@ -25,7 +25,8 @@ def export(
     product: Annotated[
         str,
         typer.Argument(
-            help="totals, filled, analysis, wind, roms, forecast, scores, alerts or waves."
+            help="totals, filled, analysis, wind, roms, forecast, forcing, ensemble, scores, "
+            "alerts or waves."
         ),
     ],
     to: Annotated[str, typer.Option(metavar="OUT", help="Ends in .csv, .nc, .zarr or .geojson.")],
@@ -35,13 +36,16 @@ def export(
     start: Annotated[datetime | None, time_option("--since", "The first day.")] = None,
     end: Annotated[datetime | None, time_option("--until", "The last day.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Keep vectors that failed QC.")] = False,
+    members: Annotated[int | None, typer.Option(help="Of the ensemble. Default: 128.")] = None,
     replay: Replay = False,
 ) -> None:
     """Write a product to a file."""
     first, last = (day_of(to_hour(time)) if time else None for time in (start, end))
     hour = to_hour(issue) if issue else None
     context = StageContext.of(region, replay=replay)
-    export_product(context, product, to, issue=hour, first=first, last=last, failed=failed)
+    export_product(
+        context, product, to, issue=hour, first=first, last=last, failed=failed, members=members
+    )
     print(f"wrote {redact(to)}")
 
 

@@ -14,9 +14,20 @@ class About(NamedTuple):
     level: int = 4  # of processing, as in ACDD
 
 
+# Made from a forecast when they are asked for, and not stored.
+ABOUT_FORCING = About("forcing", "Currents and wind for drift models", "forecast")
+ABOUT_ENSEMBLE = About("ensemble", "Ensemble of surface currents for drift models", "forecast")
+
+
 def _cf(long_name: str, standard_name: str = "", units: str = "") -> dict[str, str]:
     attributes = {"long_name": long_name, "standard_name": standard_name, "units": units}
     return {name: text for name, text in attributes.items() if text}
+
+
+def flag_attributes(long_name: str, meanings: tuple[str, ...]) -> dict[str, object]:
+    """Of a variable whose values are indices into `meanings`."""
+    flags = {"flag_values": list(range(len(meanings))), "flag_meanings": " ".join(meanings)}
+    return {**_cf(long_name, "status_flag"), **flags}
 
 
 CF_ATTRIBUTES = frozendict(
@@ -25,6 +36,7 @@ CF_ATTRIBUTES = frozendict(
     arrived=_cf("arrival of the record, where it is known (UTC)"),
     issue_time=_cf("issue time of the forecast (UTC)", "forecast_reference_time"),
     lead=_cf("time since the issue time", "forecast_period", "hours"),
+    realization=_cf("member of the ensemble", "realization", "1"),
     lat=_cf("latitude", "latitude", "degrees_north"),
     lon=_cf("longitude", "longitude", "degrees_east"),
     u=_cf("eastward surface current", "surface_eastward_sea_water_velocity", "m s-1"),

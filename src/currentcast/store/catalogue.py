@@ -1,6 +1,6 @@
 """Every product of a store. Adding a product takes one entry here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -58,13 +58,16 @@ def product_named(name: str) -> Product:
     return PRODUCTS[name]
 
 
-def user_product(name: str) -> tuple[Product, About]:
-    """A product that users can open and export, by the name that they gave."""
+def user_product(name: str, others: Iterable[str] = ()) -> tuple[Product, About]:
+    """A product that users can open and export, by the name that they gave.
+
+    `others` are the caller's further choices, for the error to name.
+    """
     offered = {
         product.name: (product, product.about) for product in PRODUCTS.values() if product.about
     }
     if name not in offered:
-        raise InputError(f"no product '{name}'; choose from {', '.join(offered)}")
+        raise InputError(f"no product '{name}'; choose from {', '.join([*offered, *others])}")
     return offered[name]
 
 

@@ -15,6 +15,7 @@ MOST_MEMBERS = 1000
 # A month has too few spells of weather to tell the errors' main direction well, so each field is
 # turned both ways. At 45°, which a record of a few days gets, no direction is left.
 TURN_DEGREES, SHORT_RECORD_TURN_DEGREES = 30, 45
+SHORT_RECORD_WIDENING = 0.3  # a few days hold too little of the weather to come
 
 
 def check_members(members: int, least: int = 2) -> None:
@@ -27,7 +28,7 @@ class Ensemble:
     """The same inputs always give the same members, and their mean is the forecast."""
 
     errors: ErrorFields
-    mixing: Vectors  # (member, field): each row of unit length, or zero
+    mixing: Vectors  # (member, field)
 
     @classmethod
     def of(cls, errors: ErrorFields, members: int = MEMBERS) -> Self:
@@ -45,12 +46,13 @@ class Ensemble:
             other = (field[later] + rng.integers(1, fields, later.size)) % fields
             mixing[later, field[later]], mixing[later, other] = np.cos(angle), np.sin(angle)
         mixing *= np.exp(1j * turn * (-1) ** (pair % fields + pair // fields))[:, None]
+        mixing *= 1 + SHORT_RECORD_WIDENING * (1 - share) ** 2
         pairs = np.stack([mixing, -mixing], axis=1).reshape(-1, fields)
         return cls(errors, np.vstack([np.zeros((members % 2, fields)), pairs]).astype(np.complex64))
 
     def ahead(self, lead: int, forecast: Vectors, radius: Floats) -> Vectors:
         """The members (member, cell) at one lead, from its forecast and `radius90` by cell."""
-        members = self.mixing @ (self.errors.shapes[lead - 1] * radius)
+        members = self.mixing @ (self.errors.at(lead) * radius)
         members += forecast
         return members
 
@@ -61,6 +63,6 @@ class Ensemble:
         to be as at the first lead, and new each hour.
         """
         order = np.random.default_rng(age).permutation(self.errors.issues.size)
-        noise = self.mixing[:, order] @ self.errors.shapes[0]
-        lasting = self.mixing @ self.errors.shapes[min(age, HORIZON_HOURS - 1)]
+        noise = self.mixing[:, order] @ self.errors.at(1)
+        lasting = self.mixing @ self.errors.at(min(age + 1, HORIZON_HOURS))
         return currents + radius * np.where(measured, noise, lasting)

@@ -3,11 +3,12 @@
 The forecasts are made again by the model in use, so a new region or model has them at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
 
 from currentcast.core.arrays import Floats, HourlyVectors, Hours, Index, Mask, Vectors
 from currentcast.core.errors import NotEnoughData
@@ -24,7 +25,7 @@ from currentcast.forecast.hours import (
 )
 from currentcast.forecast.inputs import ForecastInputs
 from currentcast.forecast.model import Model
-from currentcast.radar.geometry import KM_PER_DEGREE, spacing_km, wrapped
+from currentcast.radar.geometry import KM_PER_DEGREE, cartesian_km, spacing_km, wrapped
 
 FIELDS = 32
 # Hours between the past forecasts. The first that gives enough is used; being multiples of it,
@@ -32,28 +33,35 @@ FIELDS = 32
 SPACINGS = (20, 10, 5, 1)
 SPAN_HOURS = FIELDS * SPACINGS[0]  # of well-measured time
 WELL_MEASURED = 0.5  # the least share of the values that the best-measured forecasts have
-SAMPLED_CELLS = 100  # on which the size of the errors is judged
+MOST_CELLS = 600  # that are forecast again; the others take the errors of the nearest
+SIZING_CELLS = 100  # on which the size of the errors is judged
 
 
 @dataclass(frozen=True)
 class ErrorFields:
     issues: Hours  # of the past forecasts
-    shapes: Vectors  # (lead, field, cell): without gaps, and nine in ten within 1
+    shapes: Vectors  # (lead, field, sampled cell): without gaps, in units of `radius90`
+    stand_ins: Index  # (cell,): the sampled cell whose errors it takes
+
+    def at(self, lead: int) -> Vectors:
+        """The fields (field, cell) at one lead."""
+        return self.shapes[lead - 1].take(self.stand_ins, axis=1)
 
 
 class PastErrors:
     """Error fields for any issue within `inputs`, each from what had been measured by then."""
 
     def __init__(self, model: Model, inputs: ForecastInputs, method: str) -> None:
-        self._model, self._inputs, self._method = model, inputs, method
+        self.inputs, self._method = inputs, method
+        places, self._stand_ins = _thinned(model)
+        cells, self._model = model.trained_cells[places], model.at_cells(places)
+        roms = inputs.roms and inputs.roms.isel(point=cells[cells < inputs.roms.sizes["point"]])
+        self._thinned = replace(inputs, totals=inputs.totals.isel(cell=cells), roms=roms)
         self._first, last = to_hours(inputs.totals["time"].values[[0, -1]]).tolist()
-        measured = hourly(inputs.totals, self._first, last + HORIZON_HOURS, len(model.lat))
-        self._measured = model.on_all_cells(measured[:, model.trained_cells])
         self._last = last - self._first
-        self._seen = np.isfinite(self._measured)
-        self._count = self._seen.sum(axis=1)
-        nearest = _NearestSeen(model.lat, model.lon)
-        self._sources = cache(lambda row: nearest(self._seen[row]))
+        self._measured = hourly(self._thinned.totals, self._first, last + HORIZON_HOURS, cells.size)
+        seen, nearest = np.isfinite(self._measured), _NearestSeen(self._model.lat, self._model.lon)
+        self._count, self._sources = seen.sum(axis=1), cache(lambda row: nearest(seen[row]))
         self._fields: dict[int, tuple[HourlyVectors, Floats]] = {}  # by the row of their issue
 
     def at(self, issue: int) -> ErrorFields:
@@ -74,11 +82,11 @@ class PastErrors:
         for place, (field, size) in enumerate(map(self._fields.__getitem__, rows)):
             shapes[:, place] = field if known[:, place].all() else field[leads[:, place]]
             sizes.append(size[known[:, place]].ravel())
-        # The model may have been trained on these hours. `radius90` knows the errors of new ones.
+        # Errors in hours that the model was trained on are too small; `radius90` knows better.
         sample = np.concatenate(sizes)
         if (sample := sample[sample > 0]).size:
-            shapes *= np.float32(1 / np.quantile(sample, COVERAGE))
-        return ErrorFields(self._first + rows, shapes)
+            shapes *= np.float32(max(1, 1 / np.quantile(sample, COVERAGE)))
+        return ErrorFields(self._first + rows, shapes, self._stand_ins)
 
     def _choose(self, now: int) -> tuple[Index, int]:
         """Recent hours that had radar and were followed by enough of it, and their spacing."""
@@ -98,13 +106,24 @@ class PastErrors:
 
     def _make(self, rows: Index) -> None:
         """Errors in units of `radius90`. A cell that was not measured has a neighbour's."""
-        issued = self._inputs.forecast(self._model, to_times(self._first + rows), [self._method])
+        issued = self._thinned.forecast(self._model, to_times(self._first + rows), [self._method])
         forecasts = vectors(issued.isel(forecaster=0), "issue_time", "lead", "cell")
         for row, forecast, radius in zip(rows, forecasts, issued["radius90"].values, strict=True):
             error = (self._measured[row + LEADS] - forecast) * (1 / np.maximum(radius, 1e-6))
             sources = np.array([self._sources(hour) for hour in row + LEADS])
-            sizes = abs(error[:, evenly_spaced(self._model.trained_cells, SAMPLED_CELLS)])
+            sizes = abs(error[:, evenly_spaced(self._model.trained_cells, SIZING_CELLS)])
             self._fields[row] = np.take_along_axis(error, sources, 1), sizes
+
+
+def _thinned(model: Model) -> tuple[Index, Index]:
+    """Evenly spread places among the trained cells, and for every cell the nearest of them."""
+    km = cartesian_km(model.lat, model.lon)
+    trained = km[model.trained_cells]
+    places = np.arange(len(trained))
+    if places.size > MOST_CELLS:
+        # A k-d tree orders its points so that neighbours in the order lie near each other.
+        places = np.sort(evenly_spaced(KDTree(trained, leafsize=1).indices, MOST_CELLS))
+    return places, KDTree(trained[places]).query(km)[1]
 
 
 class _NearestSeen:

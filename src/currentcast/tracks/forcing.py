@@ -19,10 +19,12 @@ from currentcast.core.timesteps import HORIZON_HOURS
 from currentcast.forecast.hours import last_seen, to_hours, to_times, vectors
 from currentcast.forecast.inputs import ForecastInputs
 from currentcast.forecast.model import Model
+from currentcast.forecast.regression import mean_present
 from currentcast.forecast.runs import Runs
 from currentcast.formats.regrid.regular_grid import interpolation
 from currentcast.gapfill import filling
 from currentcast.radar.geometry import cell_coordinates
+from currentcast.records.variables import flag_attributes
 from currentcast.tracks.ensemble import Ensemble
 
 PAST_HOURS = 48
@@ -32,6 +34,7 @@ MEASURED, FILLED, FORECAST = range(3)
 UNCOVERED = -1
 WIND_STATUSES = ("measurement", "model_run", "extrapolated")
 EXTRAPOLATED = WIND_STATUSES.index("extrapolated")
+FILL_RECORD_HOURS = 168  # that the filling learns from; its cost grows in step
 BRIDGE_HOURS = 13  # between the forecasts that stand in where the past cannot be filled
 RADIUS_PER_RMS = np.sqrt(np.log(10))  # radius90 of a round normal error, over its RMS
 WIND_FADE_HOURS = 24  # from the last known wind to the mean of the known hours
@@ -67,77 +70,78 @@ class Forcing:
         variables: dict[str, tuple] = {
             "u": (dims, self.currents.real),
             "v": (dims, self.currents.imag),
-            "status": (dims, self.status, _flags("origin of the current", STATUSES)),
+            "status": (dims, self.status, flag_attributes("origin of the current", STATUSES)),
         }
         if self.wind is not None:
-            flags = _flags("origin of the wind", WIND_STATUSES)
+            flags = flag_attributes("origin of the wind", WIND_STATUSES)
             variables |= {"u10": (dims, self.wind.real), "v10": (dims, self.wind.imag)}
             variables |= {"wind_status": (dims[:1], self.wind_status, flags)}
         times = {"time": to_times(self.issue + OFFSETS), "issue_time": to_times(self.issue)}
         return xr.Dataset(variables, times | cell_coordinates(self.lat, self.lon))
 
 
-def _flags(long_name: str, meanings: tuple[str, ...]) -> dict[str, object]:
-    return {
-        "long_name": long_name,
-        "standard_name": "status_flag",
-        "flag_values": list(range(len(meanings))),
-        "flag_meanings": " ".join(meanings),
-    }
-
-
 def assemble(
-    forecast: xr.Dataset, model: Model, inputs: ForecastInputs, *, method: str, fill: str
+    forecast: xr.Dataset,
+    model: Model,
+    inputs: ForecastInputs,
+    *,
+    method: str,
+    fill: str,
+    past_hours: int = PAST_HOURS,
 ) -> Forcing:
     """Join one issued forecast (time, cell) to its past. `inputs` must end at the issue.
 
-    Gaps are filled from the hours up to the issue alone. What cannot be is forecast by `method`.
+    A caller that needs fewer `past_hours` saves time, and gets no currents before them.
     """
-    issue, cells = int(to_hours(forecast["issue_time"].values)), forecast.sizes["cell"]
+    issue = int(to_hours(forecast["issue_time"].values))
     lat, lon = forecast["lat"].values, forecast["lon"].values
-    ahead = vectors(forecast, "time", "cell")
-    known = np.isfinite(ahead).all(axis=0)
-
-    first = issue - PAST_HOURS
-    bridges = inputs.forecast(model, to_times(np.arange(first - 1, issue, BRIDGE_HOURS)), [method])
-    bridges = bridges.isel(forecaster=0, lead=slice(BRIDGE_HOURS))
-    bridge, bridge_radius = (
-        values.reshape(-1, cells)[: PAST_HOURS + 1]
-        for values in (vectors(bridges, "issue_time", "lead", "cell"), bridges["radius90"].values)
-    )
-    totals = inputs.totals.isel(cell=slice(cells), time=slice(-filling.RECORD_HOURS, None))
-    filled = filling.fill_gaps(totals, method=fill, hours=slice(to_times(first), None))
-    found = [filled["status"].values == status for status in (filling.MEASURED, filling.FILLED)]
-    past = np.where(found[0] | found[1], vectors(filled, "time", "cell"), bridge)
-    noise = np.vstack([bridge_radius, forecast["radius90"].values[:1]]).min(axis=0)
-    radius = np.select(found, [noise, RADIUS_PER_RMS * filled["error"].values], bridge_radius)
-    status = np.vstack(
-        [np.select(found, [MEASURED, FILLED], FORECAST), np.full(ahead.shape, FORECAST)]
-    )
+    shape, ahead = (OFFSETS.size, lat.size), OFFSETS > 0
+    currents, radius = np.full(shape, NO_VECTOR, np.complex64), np.full(shape, np.nan, np.float32)
+    currents[ahead], radius[ahead] = vectors(forecast, "time", "cell"), forecast["radius90"].values
+    status = np.full(shape, FORECAST, np.int8)
+    if (rows := ~ahead & (-past_hours <= OFFSETS)).any():
+        past = _past(model, inputs, issue + OFFSETS[rows], method, fill)
+        currents[rows], radius[rows], status[rows] = past
+    unknown = np.isnan(currents[ahead]).any(axis=0)
+    currents[:, unknown], status[:, unknown] = NO_VECTOR, UNCOVERED
 
     wind, wind_status = None, None
-    if (runs := wind_runs(inputs)) and inputs.wind is not None:
-        wind, wind_status = wind_known_at(runs, issue, issue + OFFSETS)
+    if inputs.wind is not None:
+        wind, wind_status = wind_known_at(_wind_runs(inputs), issue, issue + OFFSETS)
         if wind is not None:
             points = np.isfinite(wind).all(axis=0)
             north, east = (inputs.wind[name].values[points] for name in ("lat", "lon"))
             wind = (interpolation(north, east, lat, lon) @ wind[:, points].T).T.astype(np.complex64)
-    return Forcing(
-        issue=issue,
-        lat=lat,
-        lon=lon,
-        currents=np.where(known, np.vstack([past, ahead]), NO_VECTOR).astype(np.complex64),
-        status=np.where(known, status, UNCOVERED).astype(np.int8),
-        radius=np.vstack([radius, forecast["radius90"].values]).astype(np.float32),
-        wind=wind,
-        wind_status=wind_status,
+    return Forcing(issue, lat, lon, currents, status, radius, wind, wind_status)
+
+
+def _past(
+    model: Model, inputs: ForecastInputs, hours: Hours, method: str, fill: str
+) -> tuple[HourlyVectors, Floats, Numbers]:
+    """Currents, their 90% errors and their statuses, at the hours that end with the issue.
+
+    Gaps are filled from nothing later than the issue. What cannot be filled is forecast by
+    `method`, from a few hours before.
+    """
+    totals = inputs.totals.isel(cell=slice(len(model.lat)), time=slice(-FILL_RECORD_HOURS, None))
+    filled = filling.fill_gaps(totals, method=fill, hours=slice(to_times(hours[0]), None))
+    found = [filled["status"].values == status for status in (filling.MEASURED, filling.FILLED)]
+
+    lead = (hours - hours[-1] - 1) % BRIDGE_HOURS  # counted from 0
+    issues, place = np.unique(hours - lead - 1, return_inverse=True)
+    bridges = inputs.forecast(model, to_times(issues), [method]).isel(forecaster=0)
+    bridge = vectors(bridges, "issue_time", "lead", "cell")[place, lead]
+    radii = bridges["radius90"].values
+    radius = np.select(
+        found, [radii[place, 0], RADIUS_PER_RMS * filled["error"].values], radii[place, lead]
     )
+    currents = np.where(found[0] | found[1], vectors(filled, "time", "cell"), bridge)
+    return currents, radius, np.select(found, [MEASURED, FILLED], FORECAST)
 
 
-def wind_runs(inputs: ForecastInputs) -> Runs | None:
-    if inputs.wind is None or not inputs.wind["u"].size:
-        return None
-    return Runs(inputs.wind, inputs.wind_after_hours, perfect="wind" in inputs.perfect)
+def _wind_runs(inputs: ForecastInputs, values: Vectors | None = None) -> Runs:
+    assert inputs.wind is not None
+    return Runs(inputs.wind, inputs.wind_after_hours, values, perfect="wind" in inputs.perfect)
 
 
 def wind_known_at(
@@ -164,17 +168,17 @@ def wind_known_at(
     return np.where(seen, wind, guess).astype(np.complex64), status
 
 
-def wind_errors(runs: Runs, issue: int, past_issues: Hours) -> Vectors:
+def wind_errors(inputs: ForecastInputs, issue: int, past_issues: Hours) -> Vectors:
     """(hour, field): by how much the region's mean wind differed from that known at past issues."""
     errors = np.zeros((OFFSETS.size, past_issues.size), np.complex64)
+    if inputs.wind is None:
+        return errors
+    wind = vectors(inputs.wind, "record", "point")
+    mean = np.where(np.isfinite(wind).any(axis=1), mean_present(wind, axis=1), NO_VECTOR)
+    runs = _wind_runs(inputs, mean[:, None].astype(np.complex64))
     for field, past in enumerate(past_issues):
         hours = past + OFFSETS
-        then, (later, status) = (
-            wind_known_at(runs, past, hours)[0],
-            wind_known_at(runs, issue, hours),
-        )
-        if then is not None and later is not None:
-            points = np.isfinite(then[0] + later[0])
-            miss = (later - then)[:, points].mean(axis=1)
-            errors[:, field] = np.where(status == EXTRAPOLATED, 0, miss)
+        if (expected := wind_known_at(runs, past, hours)[0]) is not None:
+            came = runs.take(np.where(hours <= issue, runs.find(issue, hours), -1))
+            errors[:, field] = np.nan_to_num(came - expected)[:, 0]
     return errors

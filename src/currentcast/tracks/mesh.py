@@ -41,10 +41,13 @@ class Mesh:
         """Whether one cell, a mooring, gives every node its value."""
         return bool((self.cells == self.cells[0, 0]).all())
 
+    @property
+    def middle_lon(self) -> float:
+        return self.origin.real + self.step.real * self.shape[1] / 2
+
     def places(self, lat: Degrees, lon: Degrees) -> Numbers:
         """Positions as places whose longitudes do not jump, even across 180°."""
-        middle = self.origin.real + self.step.real * self.shape[1] / 2
-        return middle + wrapped(np.asarray(lon) - middle) + 1j * np.asarray(lat)
+        return self.middle_lon + wrapped(np.asarray(lon) - self.middle_lon) + 1j * np.asarray(lat)
 
     def around(self, places: Numbers) -> tuple[Index, Floats]:
         """The cells that give each place its value, and their weights, on (source, place)."""

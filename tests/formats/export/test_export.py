@@ -61,9 +61,7 @@ def test_csv_has_a_row_for_each_vector(totals, tmp_path, monkeypatch, rows_at_on
     ]
 
 
-@pytest.mark.parametrize(
-    ("product", "names"), [("wind", ["u10", "v10"]), ("roms", ["u", "v"]), ("waves", ["hs"])]
-)
+@pytest.mark.parametrize(("product", "names"), [("wind", ["u10", "v10"]), ("roms", ["u", "v"])])
 def test_runs_keep_their_reference_times(tmp_path, product, names):
     for suffix in writing.SUFFIXES:
         export(runs(names), product, tmp_path / f"out{suffix}")

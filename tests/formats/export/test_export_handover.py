@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from compliance_checker.runner import CheckSuite, ComplianceChecker
+from compliance import faults
 from issued import ISSUED, export, forecast_of, lattice
 from pyproj import Geod
 from regions import cli
@@ -85,18 +85,6 @@ def test_every_cell_is_on_an_even_grid(tmp_path, lat, lon):
     assert grid.v[0].notnull().sum() <= 9 * len(lat)
 
 
-def faults(path, checker, levels=("high", "medium")):
-    """What the IOOS checker says of a file. It calls `high` errors and `medium` warnings."""
-    CheckSuite.load_all_available_checkers()
-    report = path.with_suffix(".json")
-    _, crashed = ComplianceChecker.run_checker(
-        str(path), [checker], 0, "normal", output_filename=str(report), output_format="json"
-    )
-    assert not crashed
-    results = json.loads(report.read_text())[checker]
-    return [text for level in levels for r in results[f"{level}_priorities"] for text in r["msgs"]]
-
-
 @pytest.mark.parametrize("layout", ["lattice", "mooring"])
 def test_the_ioos_checker_finds_no_fault(tmp_path, layout):
     exported(tmp_path, *LAYOUTS[layout])
@@ -114,7 +102,7 @@ def test_the_command_writes_the_same_values_in_every_format(demo, tmp_path, prod
         cli("export", demo / "region.toml", product, "--to", target, "--since", "2024-02-25")
         return target
 
-    values = pd.read_csv(written(".csv"))[name]
+    values = pd.read_csv(written(".csv"))[name].dropna()  # the scores of drift have no RMSE
     assert len(values) > 500
     others = [xr.load_dataset(written(suffix))[name].values for suffix in (".nc", ".zarr")]
     if product != "scores":

@@ -1,20 +1,23 @@
 """Products with the attributes of CF-1.8 and ACDD-1.3, for NetCDF and Zarr."""
 
 import json
+import math
 from importlib.metadata import version
 from typing import Any
 
-import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from currentcast.core.errors import InputError
-from currentcast.formats.regrid.regular_grid import fit_grid
+from currentcast.formats.regrid.regular_grid import Grid, covering_grid, extended
 from currentcast.records.variables import CF_ATTRIBUTES, About
 
 CHUNK_VALUES = 1_000_000
 _AXES = {"time": "T", "lat": "Y", "lon": "X"}
+_WIND = ("u10", "v10")
+_NOTES = ("radius90", "basis", "status")  # on the currents
+_NO_FLAG = -1
 _WGS84 = {
     "grid_mapping_name": "latitude_longitude",
     "long_name": "WGS 84",
@@ -76,9 +79,11 @@ def encoding(dataset: xr.Dataset, *, netcdf: bool) -> dict[Any, dict[str, Any]]:
             options = {"dtype": "i4"}
         if name in dataset.coords and name not in ("reference_time", "arrived"):
             options["_FillValue"] = None
+        if "flag_values" in variable.attrs and "grid_mapping" in variable.attrs:
+            options["_FillValue"] = variable.dtype.type(_NO_FLAG)
         if variable.ndim > 1 and variable.size:
             along = dataset["time"].dims[0]
-            rows = max(1, CHUNK_VALUES * variable.sizes.get(along, 0) // variable.size)
+            rows = _hours_at_once(variable.size // variable.sizes.get(along, 1))
             chunks = tuple(min(rows, n) if d == along else n for d, n in variable.sizes.items())
             packing = {"zlib": True, "complevel": 1, "chunksizes": chunks}
             options |= packing if netcdf else {"chunks": chunks}
@@ -87,29 +92,23 @@ def encoding(dataset: xr.Dataset, *, netcdf: bool) -> dict[Any, dict[str, Any]]:
 
 
 def _gridded(forecast: xr.Dataset) -> xr.Dataset:
-    known = forecast["u"].notnull().any("time").values
-    grid = fit_grid(forecast["lat"].values, forecast["lon"].values)
-    if grid.interpolated and known.any() and not known.all():
-        return _gridded(forecast.isel(cell=known))
-    shape = (grid.lat.size, grid.lon.size)
+    """Move what is on cells to a regular grid. The wind fills all of it."""
+    last = forecast["u"].isel(time=-1)  # a cell has all hours or none
+    known = last.notnull().any(set(last.dims) - {"cell"}).values
+    grid = covering_grid(forecast["lat"].values, forecast["lon"].values, known)
     gridded = forecast.drop_dims("cell").assign_coords(lat=grid.lat, lon=grid.lon)
     for name, field in forecast.items():
         if "cell" in field.dims:
-            values = field.transpose("time", "cell").values
-            hours = dask.array.from_array(values, (max(1, CHUNK_VALUES // np.prod(shape)), -1))
-            placed = hours.map_blocks(
-                grid.place,
-                chunks=(hours.chunks[0], *shape),
-                new_axis=2,
-                meta=np.empty((0, 0, 0), np.float32),
-            )
-            attrs = {"grid_mapping": "crs", "coverage_content_type": "modelResult"}
-            gridded[name] = (("time", "lat", "lon"), placed, attrs)
-    notes = [name for name in ("radius90", "basis") if name in gridded]
-    for name in notes:
-        gridded[name].attrs["coverage_content_type"] = "qualityInformation"
+            onto = extended(grid, np.ones_like(known))[0] if name in _WIND else grid
+            gridded[name] = _placed(field.variable.transpose(..., "time", "cell"), onto)
+    for name in (*_NOTES, "wind_status"):
+        if name in gridded:
+            gridded[name].attrs["coverage_content_type"] = "qualityInformation"
     for name in "uv":
-        gridded[name].attrs["ancillary_variables"] = " ".join(notes)
+        gridded[name].attrs["ancillary_variables"] = " ".join(n for n in _NOTES if n in gridded)
+    if "wind_status" in gridded:
+        for name in _WIND:
+            gridded[name].attrs["ancillary_variables"] = "wind_status"
     how = "interpolated linearly from" if grid.interpolated else "unchanged from"
     return gridded.assign(crs=((), np.int32(0), _WGS84)).assign_attrs(
         cdm_data_type="Grid",
@@ -119,6 +118,34 @@ def _gridded(forecast: xr.Dataset) -> xr.Dataset:
         geospatial_lon_resolution=f"{grid.lon[1] - grid.lon[0]:.6f} degree",
         time_coverage_resolution="PT1H",
     )
+
+
+def _placed(field: xr.Variable, grid: Grid) -> xr.Variable:
+    """A field (..., time, cell) on the grid, made some hours at a time as it is written."""
+    shape, flags = (grid.lat.size, grid.lon.size), "flag_values" in field.attrs
+
+    def place(values: np.ndarray) -> np.ndarray:
+        rows = values.reshape(-1, values.shape[-1])
+        placed = grid.place(np.where(rows < 0, np.nan, rows) if flags else rows)
+        placed = np.nan_to_num(placed.round(), nan=_NO_FLAG) if flags else placed
+        return placed.astype(field.dtype).reshape(*values.shape[:-1], *shape)
+
+    hours = _hours_at_once(math.prod((*field.shape[:-2], *shape)))
+    blocks = field.chunk({"time": hours}).data
+    placed = blocks.map_blocks(
+        place,
+        chunks=(*blocks.chunks[:-1], *shape),
+        new_axis=field.ndim,
+        meta=np.empty((0,) * (field.ndim + 1), field.dtype),
+    )
+    attrs = {"grid_mapping": "crs", "coverage_content_type": "modelResult"}
+    return xr.Variable(
+        (*field.dims[:-1], "lat", "lon"), placed, attrs | (field.attrs if flags else {})
+    )
+
+
+def _hours_at_once(values_an_hour: int) -> int:
+    return max(1, CHUNK_VALUES // values_an_hour)
 
 
 def _discovery(dataset: xr.Dataset, product: About) -> dict[str, Any]:
@@ -137,16 +164,16 @@ def _discovery(dataset: xr.Dataset, product: About) -> dict[str, Any]:
         "processing_level": f"Level {product.level}",
     }
     if "issue_time" in dataset.coords:
-        issued = _iso(dataset["issue_time"].values)
+        issued = iso(dataset["issue_time"].values)
         attrs["date_issued"] = issued
-        attrs["id"] = "_".join(f"{region or 'currentcast'} forecast {issued}".split())
+        attrs["id"] = "_".join(f"{region or 'currentcast'} {product.name} {issued}".split())
     if all(name in dataset and dataset[name].size for name in ("time", "lat")):
         start, end = dataset["time"].values.min(), dataset["time"].values.max()
-        attrs |= {"time_coverage_start": _iso(start), "time_coverage_end": _iso(end)}
+        attrs |= {"time_coverage_start": iso(start), "time_coverage_end": iso(end)}
         attrs["time_coverage_duration"] = pd.Timedelta(end - start).isoformat()
         for name in ("lat", "lon"):
-            attrs[f"geospatial_{name}_min"] = dataset[name].values.min()
-            attrs[f"geospatial_{name}_max"] = dataset[name].values.max()
+            attrs[f"geospatial_{name}_min"] = np.nanmin(dataset[name].values)
+            attrs[f"geospatial_{name}_max"] = np.nanmax(dataset[name].values)
             attrs[f"geospatial_{name}_units"] = CF_ATTRIBUTES[name]["units"]
     return attrs
 
@@ -176,5 +203,5 @@ def _plain(attrs: dict[str, Any]) -> dict[str, Any]:
     return {name: plain(value) for name, value in attrs.items() if value is not None}
 
 
-def _iso(time: Any) -> str:
+def iso(time: Any) -> str:
     return f"{np.datetime_as_string(time, 's')}Z"

@@ -23,8 +23,12 @@ def csv(dataset: xr.Dataset, product: About) -> Iterator[bytes]:
     """Yield a CSV file in pieces: `time,lat,lon`, the product's values, then the rest."""
     yield ",".join(_columns(dataset, product)).encode() + b"\n"
     for rows in _rows(dataset, product):
-        fields = [_texts(name, column, quote="", missing="") for name, column in rows.items()]
-        yield _joined([b"", *[b","] * (len(fields) - 1)], fields, b"\n")
+        yield csv_lines(rows)
+
+
+def csv_lines(rows: Columns) -> bytes:
+    fields = [_texts(name, column, quote="", missing="") for name, column in rows.items()]
+    return _joined([b"", *[b","] * (len(fields) - 1)], fields, b"\n")
 
 
 def geojson(dataset: xr.Dataset, product: About) -> Iterator[bytes]:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-import dask
 import fsspec
 import pandas as pd
 import xarray as xr
 from fsspec.implementations.local import LocalFileSystem
+lazy import dask
 
 from currentcast.core.errors import InputError
 from currentcast.core.files import filesystem, redact, write_atomically
@@ -30,19 +30,31 @@ def export(dataset: xr.Dataset | pd.DataFrame, product: About, path: str | Path)
     suffix = check_target(product, path)
     if isinstance(dataset, xr.Dataset) and "issue_time" in dataset.dims:
         dataset = cf.one_forecast(dataset)
+    with writing(path, suffix) as draft, dask.config.set(scheduler="synchronous"):
+        _write(dataset, product, draft)
+
+
+@contextmanager
+def writing(path: str | Path, suffix: str) -> Iterator[Path]:
+    """`draft_of` a user's file, with a failure to write it told in plain words."""
     try:
-        with draft_of(str(path), suffix) as draft, dask.config.set(scheduler="synchronous"):
-            _write(dataset, product, draft)
+        with draft_of(str(path), suffix) as draft:
+            yield draft
     except OSError as error:
         cause = error.strerror or redact(error) or type(error).__name__
         raise InputError(f"{redact(path)}: cannot be written: {cause}") from None
 
 
+def suffix_of(path: str | Path, allowed: tuple[str, ...] = SUFFIXES) -> str:
+    suffix = PurePosixPath(redact(path)).suffix.lower()
+    if suffix not in allowed:
+        raise InputError(f"{redact(path)}: the name must end in one of {', '.join(allowed)}")
+    return suffix
+
+
 def check_target(product: About, path: str | Path) -> str:
     """Return the suffix that chooses the format, or refuse before anything is loaded."""
-    suffix = PurePosixPath(redact(path)).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise InputError(f"{redact(path)}: the name must end in one of {', '.join(SUFFIXES)}")
+    suffix = suffix_of(path)
     if suffix == ".geojson" and not product.values:
         raise InputError(
             f"{redact(path)}: {product.name} have no positions; use .csv, .nc or .zarr"

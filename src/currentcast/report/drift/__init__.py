@@ -1,0 +1,1 @@
+"""The map that `track` writes: one file, which needs no network."""
