@@ -55,8 +55,8 @@ def assert_same(store, expected):
     for name, dataset in contents(store).items():
         xr.testing.assert_identical(dataset, expected[name])
     assert len(Store(store).snapshot().entries(MODELS)) == 1
-    hybrid = expected["forecast"]["u"].sel(forecaster="hybrid")
-    np.testing.assert_allclose(np.nanmax(latest(store)["u"]), hybrid.max(), atol=0.02)
+    published = expected["forecast"]["u"].sel(forecaster=latest(store).attrs["published"])
+    np.testing.assert_allclose(np.nanmax(latest(store)["u"]), published.max(), atol=0.02)
 
 
 def latest(store):

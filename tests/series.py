@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.spatial.distance import cdist
 
@@ -16,6 +17,7 @@ from currentcast.gapfill.gaussian import positions_km, spacing_km
 HOUR = np.timedelta64(1, "h")
 START = np.datetime64("2024-01-01", "ns")
 TRAINING_ENDS = {"vitoria": "2017-01-01", "dongji": "2023-10-01", "malta": "2022-07-01"}
+METERS = ("cb0102", "cb0701", "cb1301")
 
 
 def as_totals(values, lat=45.0, lon=13.0):
@@ -53,12 +55,12 @@ def real_series(data, name):
     return totals, as_measured_wind(currentcast.read(wind)) if wind.exists() else None
 
 
-def known_by(runs, time):
-    """The runs that had arrived by `time`, four hours after their start."""
+def known_by(runs, time, after_hours=4):
+    """The runs that had arrived by `time`."""
     if runs is None:
         return None
     reference = runs["reference_time"].values
-    arrival = np.where(np.isnat(reference), runs["time"].values, reference + 4 * HOUR)
+    arrival = np.where(np.isnat(reference), runs["time"].values, reference + after_hours * HOUR)
     return runs.isel(record=arrival <= time)
 
 
@@ -101,8 +103,9 @@ def skill_of(forecasts, totals):
     misses = np.abs(vectors(forecasts, "forecaster", "issue_time", "lead", "cell") - truth)
     scored = np.isfinite(misses).all(axis=0)
     squares = np.where(scored, misses**2, 0).sum(axis=(1, 3), dtype=float)
-    within = scored & (misses[0] <= forecasts["radius90"].values)
-    names = forecasts["forecaster"].values
+    names = forecasts["forecaster"].values.tolist()
+    published = misses[names.index(forecasts.attrs["published"])]
+    within = scored & (published <= forecasts["radius90"].values)
     return Skill(dict(zip(names, squares, strict=True)), scored.sum((0, 2)), within.sum((0, 2)))
 
 
@@ -162,3 +165,30 @@ def rms_in_common(trials):
     """The RMS of each row of `filling_trial`s, over the values that all rows have."""
     values = np.hstack(trials)
     return np.sqrt(np.mean(values[:, np.isfinite(values).all(axis=0)] ** 2, axis=1))
+
+
+def chesapeake(data, meter):
+    """A current meter's hourly record, and the runs of ROMS there as they were issued."""
+    folder = data / "series/chesapeake"
+    totals = currentcast.read(folder / f"{meter}-currents.csv")[["u", "v"]]
+    times = totals["time"].values
+    totals = totals.reindex(time=np.arange(times[0], times[-1] + HOUR, HOUR))
+    table = pd.read_csv(folder / f"{meter}-cbofs.csv.gz")
+    runs = xr.Dataset(
+        {name: (("record", "point"), table[[name]].to_numpy("f4")) for name in "uv"},
+        {
+            name: ("record", table[name].str.removesuffix("Z").to_numpy("M8[ns]"))
+            for name in ("time", "reference_time")
+        },
+    )
+    return totals, runs
+
+
+def ocean_model_hindcast(data, meter, start="2021-12-19", end=None):
+    """The model, and the skill on the samples that ROMS covers, with runs known after 2 h."""
+    totals, runs = chesapeake(data, meter)
+    totals, first = totals.sel(time=slice(end)), np.datetime64(start, "ns")
+    known = known_by(runs, first - HOUR, 2)
+    model = train_before(totals, None, start, roms=known, roms_after_hours=2)
+    times = np.arange(first, totals["time"].values[-1], 6 * HOUR)
+    return model, skill_of(issue(model, totals, times, roms=runs, roms_after_hours=2), totals)

@@ -13,6 +13,7 @@ from currentcast.store.history import read_totals, span
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.series import row_keys, write_series
 from currentcast.tasks.shared.context import StageContext
+from currentcast.tasks.shared.filled import fill_settings
 from currentcast.tasks.shared.refresh import outdated, remake
 
 REACH = np.timedelta64(-(-REACH_HOURS // 24), "D")
@@ -21,10 +22,8 @@ SECONDS_A_CELL_DAY = 5e-5
 
 def update_filled(context: StageContext, transaction: Transaction) -> int:
     """Fill the days that a change can reach, and return their number."""
-    region, (first, last) = context.region, span(transaction)
-    # While the record is short, all of it is filled again each time that it doubles.
-    doublings = int(np.log2(1 + min((last - first) / HOUR, RECORD_HOURS) / 24))
-    settings, state = digest(region.fill, doublings), transaction.state(FILLED)
+    region = context.region
+    settings, state = fill_settings(region.fill, transaction), transaction.state(FILLED)
     made_from = {}
     for month in transaction.changed_months(
         TOTALS, state.seen if state.settings == settings else {}

@@ -49,9 +49,8 @@ def audit(snapshot: Snapshot, issue_time: Bound) -> Audit:
     again = _recompute(snapshot, entry, stored.attrs).reindex(
         forecaster=stored["forecaster"].values
     )
-    apart = [
-        abs(again[v].fillna(ABSENT) - stored[v].fillna(ABSENT)) for v in ("u", "v", "radius90")
-    ]
+    names = [name for name in FORECAST.precision if name in again and name in stored]
+    apart = [abs(again[name].fillna(ABSENT) - stored[name].fillna(ABSENT)) for name in names]
     revised = [
         f"{name} {day}"
         for name, days in revisions.items()

@@ -123,4 +123,5 @@ def _job(
     method = published_method(forecasts)
     errors = past_errors(snapshot, model, times[0], times[-1], delays, perfect, method)
     stack = with_drift(stack, score_drift(forecasts, measured, errors.at, method))
-    return merge(stack), forecasts[["u", "v", "radius90"]] if keep else None
+    fields = [name for name, values in forecasts.items() if "cell" in values.dims]
+    return merge(stack), forecasts[fields] if keep else None

@@ -1,6 +1,7 @@
 """Train and forecast on what had arrived by a time, and on nothing later."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,9 +18,12 @@ from currentcast.store.history import read_runs, read_totals, span
 from currentcast.store.manifest import Snapshot, Store
 from currentcast.store.partitions import read_partition
 from currentcast.tasks.shared.context import Delays, StageContext, issued_by
+from currentcast.tasks.shared.filled import filled_months
 
 # Whole runs are needed only where a model measures its own errors, at the end of its record.
 WHOLE_RUNS = 100 * DAY
+# `combined` learns from whole runs: those of so many days, the fewer the larger the region.
+ROMS_DAYS, ROMS_CELL_DAYS = (30, 365), 200_000
 # From a day's start, the measurements that scoring its forecasts and their low-pass reaches.
 SCORED_BEFORE = HALF_WIDTH_HOURS * HOUR
 SCORED_AFTER = DAY + (HORIZON_HOURS + HALF_WIDTH_HOURS) * HOUR
@@ -37,26 +41,32 @@ def training_span(context: StageContext, inputs: Snapshot) -> tuple[np.datetime6
 
 
 def train_on(context: StageContext, inputs: Snapshot, totals: xr.Dataset) -> Model:
-    """Train on these totals, with the wind that had arrived by their last hour."""
+    """Train on these totals, with the runs that had arrived by their last hour."""
     region = context.region
     start, end = totals["time"].values[[0, -1]]
-    delay, wind = context.as_of(end).delays.get("wind", 0), None
-    if region.wind:
-        newest = issued_by(end, delay)
-        wind = read_runs(
-            inputs, WIND, start, end, issued_by=newest, arrived_by=end, thin_before=end - WHOLE_RUNS
-        )
-    if wind is not None:
-        past = wind["time"].values <= end
-        wind = wind.isel(record=past | ~np.isnat(wind["reference_time"].values))
-    som = region.som
+    delays = context.as_of(end).delays
+
+    def runs(product: Product, since: np.datetime64, **options: Any) -> xr.Dataset | None:
+        if product.name not in delays:
+            return None
+        newest = issued_by(end, delays[product.name])
+        found = read_runs(inputs, product, since, end, issued_by=newest, arrived_by=end, **options)
+        if found is None:
+            return None
+        past = found["time"].values <= end
+        return found.isel(record=past | ~np.isnat(found["reference_time"].values))
+
+    roms_days = np.clip(ROMS_CELL_DAYS // totals.sizes["cell"], *ROMS_DAYS) * DAY
     return train(
         totals,
-        wind,
-        shape=som.shape,
-        seed=som.seed,
-        available_after_hours=delay,
+        runs(WIND, start, thin_before=end - WHOLE_RUNS),
+        shape=region.som.shape,
+        seed=region.som.seed,
+        available_after_hours=delays.get("wind", 0),
+        roms=runs(ROMS, max(start, end - roms_days)),
+        roms_after_hours=delays.get("roms", 0),
         perfect=context.perfect,
+        filled=filled_months(inputs, region.fill, totals),
     )
 
 
@@ -83,7 +93,7 @@ def read_inputs(
     return ForecastInputs(
         totals=read_totals(inputs, start, last),
         wind=runs(WIND, start),
-        roms=runs(ROMS, first) if roms else None,
+        roms=runs(ROMS, start) if roms else None,
         wind_after_hours=delays.get("wind", 0),
         roms_after_hours=delays.get("roms", 0),
         perfect=perfect,

@@ -49,13 +49,11 @@ def challenge(
         trial = np.clip((last - drift.since) // 3, SHORTEST_TRIAL, trial)
     end = max(hour_of(last) - trial, champion.end)
     if last - end < SHORTEST_TRIAL:
-        reason = "the champion has seen all but the last 2 days, which is too little to compare on"
-        return Challenger(train_on(context, inputs, totals), Verdict(False, reason), last)
+        model = train_on(context, inputs, totals)
+        return Challenger(model, _without_trial(champion, model), last)
     times, unseen = np.arange(end, last, TRIAL_EVERY), totals.sel(time=slice(end + HOUR, None))
-    given = read_inputs(
-        inputs, end, times[-1], context.as_of(last).delays, perfect=context.perfect, roms=False
-    )
-    standard = given.forecast(load_model(outputs.store, champion), times, ["hybrid"])
+    given = read_inputs(inputs, end, times[-1], context.as_of(last).delays, perfect=context.perfect)
+    standard = given.forecast(load_model(outputs.store, champion), times, [champion.published])
     previous, results = outputs.latest(MODELS, context.at) or champion, []
     for change in (None, *sorted(time for time in changes if first < time < end)):
         try:
@@ -67,6 +65,18 @@ def challenge(
         forgets = change is not None and change != champion.after_change
         suspect = model.summary.error_ratio > SUDDEN_LOSS * previous.error_ratio and not drift
         margin = max(FORGETTING_MARGIN * forgets, SUSPECT_MARGIN * suspect)
-        verdict = judge(standard, given.forecast(model, times, ["hybrid"]), unseen, margin=margin)
+        issued = given.forecast(model, times, [model.summary.published])
+        verdict = judge(standard, issued, unseen, margin=margin)
         results.append(Challenger(model, verdict, end, change))
     return min(results, key=lambda one: (not one.verdict.promote, one.verdict.rmse or np.inf))
+
+
+def _without_trial(champion: CurrentsModel, model: Model) -> Verdict:
+    """With no unseen hours, only the gain from an ocean model that the champion lacks can count."""
+    summary = model.summary
+    sound = summary.error_ratio <= SUDDEN_LOSS * champion.error_ratio
+    if sound and summary.published == "combined" and not champion.with_roms:
+        return Verdict(True, "the first to use the ocean model, which held-out errors favour")
+    return Verdict(
+        False, "the champion has seen all but the last 2 days, which is too little to compare on"
+    )

@@ -19,7 +19,7 @@ from currentcast.core.timesteps import HOUR
 from currentcast.radar.geometry import cartesian_km
 from currentcast.records.alerts import Finding
 from currentcast.records.models import CurrentsModel, Decision
-from currentcast.store.catalogue import ALERTS, GRID, TOTALS, TRAINING, WIND
+from currentcast.store.catalogue import ALERTS, GRID, ROMS, TOTALS, TRAINING, WIND
 from currentcast.store.history import read_totals
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.registry import CURRENTS_REGISTRY as REGISTRY
@@ -69,18 +69,25 @@ def train(context: StageContext) -> Decision | None:
             *(bool(region.wind), [alert.name for alert in suspects], REGISTRY.held(outputs)),
             *context.perfect,
         )
-        if champion and outputs.state(TRAINING).made_from == made_from:
-            store.transact(partial(_note, context, made_from, None))
+        runs = inputs.entries(ROMS, first, last).values() if region.roms else ()
+        used = {"made_from": made_from, "roms": digest([day.digest for day in runs])}
+        before = outputs.state(TRAINING)
+        if champion and before.made_from == made_from and before.roms in (None, used["roms"]):
+            store.transact(partial(_note, context, used, None))
             log.info("nothing has changed since the last training")
             return None
         job = partial(_challenge, context, inputs, outputs, champion, suspects, (first, last))
         [challenger] = run_jobs([job], region.dask, seconds=0, label="train")
     except Exception as error:
         if champion and not isinstance(error, StoreError):
-            store.transact(partial(_note, context, None, redact(error) or type(error).__name__))
+            store.transact(partial(_note, context, {}, redact(error) or type(error).__name__))
         raise
-    decision = store.transact(partial(_decide, context, champion, challenger, made_from))
+    decision = store.transact(partial(_decide, context, champion, challenger, used))
     log.info(f"model {decision.model} {decision.action}: {decision.reason}")
+    if (errors := challenger.model.summary.with_roms) and not context.replay:
+        figures = ", ".join(f"{name} {100 * error:.1f}" for name, error in errors.items())
+        published = challenger.model.summary.published
+        log.info(f"held-out RMSE in cm/s where ROMS reaches: {figures}; it publishes {published}")
     if (match := challenger.model.summary.pattern_correlation) and not context.replay:
         between = "between the patterns of the current SOM and the joint SOM"
         log.info(f"complex correlation {between}: {match['min']:.3f} to {match['max']:.3f}")
@@ -106,10 +113,12 @@ def _challenge(
 
 
 def _note(
-    context: StageContext, made_from: str | None, failure: str | None, transaction: Transaction
+    context: StageContext, used: dict[str, str], failure: str | None, transaction: Transaction
 ) -> None:
     at = max(context.at, min(transaction.state(TRAINING).at or context.at, to_hour(None)))
-    transaction.set_state(TRAINING, at=at, made_from=made_from, failure=failure)
+    transaction.set_state(
+        TRAINING, at=at, made_from=used.get("made_from"), roms=used.get("roms"), failure=failure
+    )
 
 
 def _without_sites(totals: xr.Dataset, alerts: list[Finding], inputs: Snapshot) -> xr.Dataset:
@@ -127,7 +136,7 @@ def _decide(
     context: StageContext,
     champion: CurrentsModel | None,
     challenger: Challenger,
-    made_from: str,
+    used: dict[str, str],
     transaction: Transaction,
 ) -> Decision:
     region, at, (model, verdict, end, after_change) = context.region, context.at, challenger
@@ -137,7 +146,7 @@ def _decide(
     entry = REGISTRY.add(
         transaction, at, model.to_dataset(), model.summary, settings=settings, **facts
     )
-    _note(context, made_from, None, transaction)
+    _note(context, used, None, transaction)
     reason = verdict.reason
     if verdict.promote and REGISTRY.champion(transaction, at) != champion:
         reason = "the champion changed during the trial"

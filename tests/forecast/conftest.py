@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from series import train_before
+from series import known_by, train_before
 
 from currentcast.simulation.sea import simulate
 
@@ -22,4 +22,5 @@ def trained_at(sea):
 
 @pytest.fixture(scope="package")
 def model(sea, wind, trained_at):
-    return train_before(sea.totals, wind, trained_at)
+    roms = known_by(sea.roms(sea.start, trained_at), trained_at - np.timedelta64(1, "h"))
+    return train_before(sea.totals, wind, trained_at, roms=roms)

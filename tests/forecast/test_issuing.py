@@ -87,8 +87,9 @@ def test_each_lead_says_what_it_rests_on(sea, wind, model, now):
 
 def test_with_radar_and_wind_gone_the_forecast_is_the_tide_and_the_mean(sea, model, now):
     forecast = issue(model, sea.totals.isel(time=[]), [now])
-    xr.testing.assert_allclose(*(forecast["u"][k].drop_vars("forecaster") for k in (0, 3)))
-    assert forecast["forecaster"][3] == "tidal-persistence"
+    hybrid, *others = forecast["u"].sel(forecaster=["hybrid", "combined", "tidal-persistence"])
+    np.testing.assert_allclose(others, [hybrid, hybrid], atol=1e-6)
+    assert forecast.attrs["published"] == "hybrid"
 
 
 def test_each_lost_input_costs_skill_and_widens_the_radius(sea, wind, model, trained_at):

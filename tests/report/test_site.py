@@ -31,7 +31,8 @@ def site(demo):
 @pytest.fixture
 def forecast(demo):
     issued = currentcast.open_product(demo / "store", "forecast")
-    return issued.isel(issue_time=-1).sel(forecaster="hybrid").compute()
+    published = issued.attrs["published"]
+    return issued.isel(issue_time=-1).sel(forecaster=published).compute()
 
 
 @pytest.mark.parametrize(("name", "width"), [(n, w) for n in PAGES for w in (1280, 375)])

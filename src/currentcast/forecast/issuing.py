@@ -1,13 +1,14 @@
 """Forecasts by every method at any number of issue times, each from the inputs that had arrived."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from currentcast.core.arrays import Hours, Index, Numbers
+from currentcast.core.arrays import Floats, HourlyVectors, Hours, Index, Numbers
 from currentcast.core.errors import InputError
 from currentcast.forecast.calibration.uncertainty import log_activity
 from currentcast.forecast.history import CARRY_HOURS, PAST_HOURS, fill_forward, split_history
@@ -51,6 +52,8 @@ def issue(
     Each forecast sees currents up to and including its hour and the runs published by then,
     whatever else `totals`, `wind` and `roms` hold. `som` is left out if the model has no wind,
     and `roms` unless it is given or named in `methods`; it is NaN where no run reaches.
+    `combined` needs a model that was trained with `roms`. The attribute `published` names the
+    method that `radius90` is about; with `combined`, both it and `hybrid` also have their own.
 
     Records with no reference time are known once their hour has passed. Name "wind" or "roms" in
     `perfect` to take them as a perfect forecast instead; the result's attributes then say so.
@@ -65,16 +68,27 @@ def issue(
         raise InputError(f"no forecast method is called {unknown[0]}; use {', '.join(METHODS)}")
     has_roms = roms is not None or methods is not None
     available = {None: True, "wind": model.wind_modes is not None, "roms": has_roms}
+    available["combination"] = model.combination is not None
     names = [name for name in methods or METHODS if available[METHODS[name].needs]]
 
     result = _blank(model, names, issues)
+    favoured = model.summary.published == "combined" and roms_runs is not None
+    combines = "combined" in names
+    published = "combined" if combines and (favoured or "hybrid" not in names) else "hybrid"
+    result.attrs["published"] = published
+    radii = {"radius90": published}
+    if combines:
+        radii |= {f"radius90_{name}": name for name in _RADII}
+        result = result.assign({name: result["radius90"].copy() for name in radii})
     out = {name: result[name].values for name in result.data_vars}
-    for rows, now in _situations(model, totals, issues, wind_runs, roms_runs):
+    for rows, now in _situations(model, totals, issues, wind_runs, roms_runs, combines):
         for place, name in enumerate(names):
-            forecast = model.on_all_cells(METHODS[name].predict(now))
+            forecast = model.on_all_cells(now.once(METHODS[name].predict))
             out["u"][place, rows], out["v"][place, rows] = forecast.real, forecast.imag
         for name, values in _diagnostics(now).items():
             out[name][rows] = values
+        for name, method in radii.items():
+            out[name][rows] = model.on_all_cells(now.once(_RADII[method]))
     for name, runs in (("perfect_wind", wind_runs), ("perfect_roms", roms_runs)):
         ahead = issues[:, None], issues[:, None] + LEADS
         result.attrs[name] = int(runs is not None and runs.is_measured(runs.find(*ahead)).any())
@@ -82,26 +96,66 @@ def issue(
 
 
 def _situations(
-    model: Model, totals: xr.Dataset, issues: Hours, wind: WindRuns | None, roms: Runs | None
+    model: Model,
+    totals: xr.Dataset,
+    issues: Hours,
+    wind: WindRuns | None,
+    roms: Runs | None,
+    combined: bool,
 ) -> Iterator[tuple[Index, Situation]]:
     """Batches of issues that fit in memory; those near in time share one history."""
     order = np.argsort(issues, kind="stable")
-    cells = model.trained_cells
-    positions = positions_km(model.lat[cells], model.lon[cells])
-    span_hours = max(_HISTORY_VALUES // len(cells), PAST_HOURS)
-    spans = (issues[order] - issues[order[:1]]) // span_hours
-    batch = int(np.clip(_VALUES_AT_ONCE // len(cells), 1, 128))
+    cells = len(model.trained_cells)
+    spans = (issues[order] - issues[order[:1]]) // max(_HISTORY_VALUES // cells, PAST_HOURS)
+    batch = int(np.clip(_VALUES_AT_ONCE // cells, 1, 128))
     for span in np.unique(spans):
         rows = order[spans == span]
         first, last = issues[rows[0]] - PAST_HOURS - CARRY_HOURS, issues[rows[-1]]
-        measured = hourly(totals, first, last, len(model.lat))
-        if len(cells) < len(model.lat):
-            measured = measured.take(cells, axis=1)
-        anomalies = measured - model.tides.predict(np.arange(first, last + 1))
-        history = split_history(anomalies, first, model.modes, positions)
-        local = [fill_forward(series) for series in history.local]
+        hours, measured = np.arange(first, last + 1), hourly(totals, first, last, len(model.lat))
+        situation, remainder = _on_history(model, _trained(model, measured), hours, wind), None
+        if combined and roms and (combination := model.combination):
+            second = combination.remainder
+            modelled = combination.correction.past(roms, hours, second.trained_cells)
+            remainder = _on_history(second, _trained(second, measured) - modelled, hours, wind)
         for part in np.split(rows, range(batch, len(rows), batch)):
-            yield part, Situation(model, issues[part], measured, history, local, wind, roms)
+            left = remainder(issues[part], roms=None) if remainder else None
+            yield part, situation(issues[part], roms=roms, remainder=left)
+
+
+def _trained(model: Model, values: HourlyVectors) -> HourlyVectors:
+    cells = model.trained_cells
+    return values if len(cells) == values.shape[1] else values.take(cells, axis=1)
+
+
+def _on_history(
+    model: Model, measured: HourlyVectors, hours: Hours, wind: WindRuns | None
+) -> Callable[..., Situation]:
+    """Split the history of these hours once, for the situations of any issues in it."""
+    positions = positions_km(model.lat[model.trained_cells], model.lon[model.trained_cells])
+    anomalies = measured - model.tides.predict(hours)
+    history = split_history(anomalies, int(hours[0]), model.modes, positions)
+    local = [fill_forward(series) for series in history.local]
+    wind = wind if model.wind_modes is not None else None
+    return partial(Situation, model, measured=measured, history=history, local=local, wind=wind)
+
+
+def _radius(now: Situation) -> Floats:
+    model, history = now.model, now.history
+    usual = model.usual_activity
+    activity = log_activity(usual, history.relative_activity(now.issues, usual))
+    return model.error_radius.radius(activity, now.has_wind, history.age(now.issues))
+
+
+def _combined_radius(now: Situation) -> Floats:
+    """Its own where a run reaches, and elsewhere that of `hybrid`, which it then is."""
+    radius = now.once(_radius).copy()
+    if now.remainder is not None:
+        own, places = np.isfinite(now.corrected), now.remainder_places
+        radius[..., places] = np.where(own, _radius(now.remainder), radius[..., places])
+    return radius
+
+
+_RADII = frozendict(hybrid=_radius, combined=_combined_radius)
 
 
 def _basis(now: Situation, age: Hours) -> Index:
@@ -117,14 +171,10 @@ def _basis(now: Situation, age: Hours) -> Index:
 
 
 def _diagnostics(now: Situation) -> dict[str, Any]:
-    """A forecast's variables other than u and v."""
-    model, history = now.model, now.history
-    age = history.age(now.issues)
-    usual = model.usual_activity
-    activity = log_activity(usual, history.relative_activity(now.issues, usual))
+    """A forecast's variables other than its vectors and their radii."""
+    model, age = now.model, now.history.age(now.issues)
     present = now.daily_mean + model.tides.coefficients[0]
     return {
-        "radius90": model.on_all_cells(model.error_radius.radius(activity, now.has_wind, age)),
         "unit": now.units,
         "basis": _basis(now, age),
         "wind_speed": np.nan if now.winds is None else now.winds.speed,

@@ -34,6 +34,19 @@ def hybrid(now: Situation) -> Forecasts:
     return result
 
 
+def combined(now: Situation) -> Forecasts:
+    """`hybrid`, moved toward the corrected ocean model plus a forecast of what that leaves.
+
+    Where no run reaches, it is `hybrid`.
+    """
+    result = now.once(hybrid).copy()
+    if (remainder := now.remainder) is not None and (combination := now.model.combination):
+        own = result[..., now.remainder_places]
+        toward = np.nan_to_num(now.corrected + hybrid(remainder) - own)
+        result[..., now.remainder_places] = own + combination.shares[:, None] * toward
+    return result
+
+
 def som(now: Situation) -> Forecasts:
     """The current pattern of the unit with the nearest wind (Vilibić et al. 2016)."""
     assert now.model.patterns.joint is not None
@@ -76,24 +89,19 @@ def roms(now: Situation) -> Forecasts:
     cells = now.model.trained_cells
     if now.roms is None:
         return np.full((1, 1, len(cells)), NO_VECTOR, np.complex64)
-    values = now.roms.take(now.roms.find(now.issues[:, None], now.valid))
-    if values.shape[-1] == len(cells) == len(now.model.lat):
-        return values
-    covered = cells[cells < values.shape[-1]]
-    result = np.full((*now.valid.shape, len(cells)), NO_VECTOR, np.complex64)
-    result[..., : len(covered)] = values[..., covered]
-    return result
+    return now.roms.at(now.issues[:, None], now.valid, cells)
 
 
 @dataclass(frozen=True)
 class Method:
     predict: Callable[[Situation], Forecasts]  # may leave out axes that it is constant along
-    needs: Literal["wind", "roms"] | None = None
+    needs: Literal["wind", "roms", "combination"] | None = None
 
 
 METHODS = frozendict(
     {
         "hybrid": Method(hybrid),
+        "combined": Method(combined, needs="combination"),
         "som": Method(som, needs="wind"),
         "eof-ar": Method(eof_ar),
         "tidal-persistence": Method(tidal_persistence),

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
-from typing import Any, get_args
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 import xarray as xr
@@ -12,6 +12,7 @@ from currentcast.core.errors import InputError
 from currentcast.forecast.calibration.uncertainty import ErrorRadius
 from currentcast.forecast.experts.anomalies import Experts
 from currentcast.forecast.modes import Modes
+from currentcast.forecast.ocean_model import Correction
 from currentcast.forecast.patterns import Patterns
 from currentcast.forecast.tides import Tides
 from currentcast.forecast.wind.modes import WindModes
@@ -21,6 +22,15 @@ from currentcast.records.models import CurrentsSummary
 
 MODEL_VERSION = 1
 _STORES = frozendict(single="float32", double="float64")
+
+
+@dataclass(frozen=True)
+class Combination:
+    """What `combined` adds to a model. Arrays by cell cover the remainder's trained cells."""
+
+    correction: Correction
+    remainder: Model  # of the currents less the corrected ocean model; its radius is `combined`'s
+    shares: Floats  # (lead,): how far `combined` goes from `hybrid` to the sum of those two
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class Model:
     error_radius: ErrorRadius = field(metadata={"stored_as": "spread"})
     novelty_limit: float  # the quantization error that counts as a novelty of 1
     summary: CurrentsSummary
+    combination: Combination | None = None  # if it was trained with an ocean model
 
     def on_all_cells(self, values: Numbers) -> Numbers:
         """Expand (..., trained cell) values to every cell, with NaN for the others."""
@@ -70,6 +81,7 @@ class Model:
                 joint=joint and replace(joint, currents=joint.currents[:, places]),
             ),
             usual_activity=self.usual_activity[places],
+            combination=None,
         )
 
     def atlas(self) -> xr.Dataset:
@@ -148,5 +160,7 @@ def _unpack(hint: Any, layout: Any, stores: dict[str, Numbers]) -> Any:
         return flat.reshape(layout["shape"])
     for kind in (hint, *get_args(hint)):
         if isinstance(kind, type) and is_dataclass(kind):
-            return kind(*(_unpack(f.type, layout[_stored_name(f)], stores) for f in fields(kind)))
+            hints = get_type_hints(kind)  # a field that a stored model lacks keeps its default
+            stored = {f.name: _stored_name(f) for f in fields(kind) if _stored_name(f) in layout}
+            return kind(**{f: _unpack(hints[f], layout[key], stores) for f, key in stored.items()})
     return hint.model_validate(layout)

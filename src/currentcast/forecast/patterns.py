@@ -9,7 +9,6 @@ from currentcast.core.arrays import (
     Floats,
     HourlyVectors,
     Index,
-    Positions,
     Vectors,
     as_pairs,
     from_pairs,
@@ -18,7 +17,6 @@ from currentcast.core.errors import NotEnoughData
 from currentcast.forecast.hours import evenly_spaced
 from currentcast.forecast.regression import mean_present, power
 from currentcast.forecast.wind.modes import WindWindows
-from currentcast.gapfill.gaussian import fill_gaussian
 from currentcast.som.fitting import fit_som, squared_distances
 from currentcast.som.lowpass import HALF_WIDTH_HOURS, lowpass
 from currentcast.som.search import search_shape
@@ -124,26 +122,23 @@ def _fit_joint(
 
 
 def fit_patterns(
-    values: HourlyVectors,
-    positions: Positions,
+    filled: HourlyVectors,
     wind: Amplitudes | None,
     shape: tuple[int, int] | str,
     seed: int,
 ) -> Patterns:
-    """Fit both maps to hourly (time, cell) currents and low-passed (time, mode) wind, if any."""
-    filled = fill_gaussian(values, positions)
+    """Fit both maps to filled (hour, cell) currents and low-passed (time, mode) wind, if any."""
     smooth = lowpass(filled, step=STEP_HOURS)
     if np.isfinite(smooth).any(axis=1).sum() < LEAST_SAMPLES:
-        smooth = filled[::STEP_HOURS]  # too gappy to filter anywhere
-    del filled
+        smooth = filled[::STEP_HOURS].copy()  # too gappy to filter anywhere
     coverage = np.isfinite(smooth).sum(axis=1)
     if not coverage.any():
         raise NotEnoughData("the currents are too sparse to find patterns in")
     rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
-    rows = evenly_spaced(rows, max(MOST_VALUES // values.shape[1], 1000))
+    rows = evenly_spaced(rows, max(MOST_VALUES // filled.shape[1], 1000))
     # A cell that is never seen for long enough keeps its mean in every pattern.
     unseen = ~np.isfinite(smooth[rows]).any(axis=0)
-    smooth[:, unseen] = mean_present(values[:, unseen], axis=0)
+    smooth[:, unseen] = mean_present(filled[:, unseen], axis=0)
     currents = as_pairs(smooth[rows])
     anomalies = np.nan_to_num(currents - mean_present(currents, axis=0))
 

@@ -86,6 +86,16 @@ class Runs:
             result[holed] = np.where(np.isnan(result[holed]), earlier, result[holed])
         return result
 
+    def at(self, issue_hours: ArrayLike, hours: Hours, columns: Index) -> Vectors:
+        """(*hours.shape, column) by the newest runs; NaN also in columns that the runs lack."""
+        values = self.take(self.find(issue_hours, hours))
+        if np.array_equal(columns, np.arange(values.shape[-1])):
+            return values
+        result = np.full((*hours.shape, len(columns)), NO_VECTOR, np.complex64)
+        covered = columns < values.shape[-1]
+        result[..., covered] = values[..., columns[covered]]
+        return result
+
     def is_measured(self, entry: Index) -> Mask:
         """Whether entries have no reference time."""
         return (entry >= 0) & (self._reference[entry] == _MEASURED)

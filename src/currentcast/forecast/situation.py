@@ -1,7 +1,9 @@
 """The inputs of a batch of issue times, and what the methods share of work on them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +38,27 @@ class Situation:
     local: list[HourlyVectors]  # `history.local` without gaps
     wind: WindRuns | None
     roms: Runs | None
+    remainder: Situation | None = None  # the same issues, for what the ocean model leaves
+    _results: dict[Callable, Any] = field(default_factory=dict)
+
+    def once[T](self, method: Callable[[Situation], T]) -> T:
+        """A method's result, kept for another that builds on it."""
+        if method not in self._results:
+            self._results[method] = method(self)
+        return self._results[method]
+
+    @cached_property
+    def remainder_places(self) -> Index:
+        """Where the remainder's cells lie among the model's."""
+        assert self.remainder
+        return np.searchsorted(self.model.trained_cells, self.remainder.model.trained_cells)
+
+    @cached_property
+    def corrected(self) -> Forecasts:
+        """The corrected ocean model at the remainder's cells; NaN where no run reaches."""
+        assert self.model.combination and self.remainder and self.roms
+        correction, cells = self.model.combination.correction, self.remainder.model.trained_cells
+        return correction.apply(self.roms, self.issues[:, None], self.valid, cells)
 
     @cached_property
     def valid(self) -> Hours:

@@ -1,6 +1,7 @@
 """Training: tides, maps and experts on the whole record; blend and radius90 on held-out time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -9,19 +10,22 @@ import xarray as xr
 from currentcast.core.arrays import NO_VECTOR, Amplitudes, Floats, HourlyVectors, Index
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.calibration import holdout
+from currentcast.forecast.calibration.uncertainty import log_activity
+from currentcast.forecast.combining import with_ocean_model
 from currentcast.forecast.experts.anomalies import Experts, Forcing
 from currentcast.forecast.experts.autoregression import fit_autoregressions
 from currentcast.forecast.experts.memory import WienerFilter
 from currentcast.forecast.history import History, activity, split_history
-from currentcast.forecast.hours import evenly_spaced, hourly, to_hours, to_times
+from currentcast.forecast.hours import evenly_spaced, hourly, to_hours, to_times, vectors
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
 from currentcast.forecast.patterns import fit_patterns, smooth_wind
 from currentcast.forecast.regression import mean_present
+from currentcast.forecast.runs import Runs
 from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
 from currentcast.forecast.wind.modes import WindModes, WindRuns, WindWindows, fit_wind_modes
 from currentcast.forecast.wind.response import KERNEL_HOURS, Response, daily_cycle, fit_responses
-from currentcast.gapfill.gaussian import positions_km
+from currentcast.gapfill.gaussian import fill_gaussian, positions_km
 from currentcast.records.models import CurrentsSummary
 
 LEAST_HOURS = 48
@@ -45,14 +49,37 @@ def train(
     shape: tuple[int, int] | str = (4, 5),
     seed: int = 0,
     available_after_hours: float = 4,
+    roms: xr.Dataset | None = None,
+    roms_after_hours: float = 4,
     perfect: Collection[str] = (),
+    filled: Iterable[xr.Dataset] | None = None,
 ) -> Model:
-    """Fit every method to `totals` and `wind`, which hold nothing later than the training time.
+    """Fit every method to `totals` and the runs, which hold nothing later than the training time.
 
     `perfect` is as for `issue`, and bears on the forecasts by which the model measures its errors.
+    The maps learn from `filled`, the totals with their gaps filled, in pieces of any length;
+    without it, gaps get Gaussian weights. Only `combined` is fitted to `roms`.
     """
     if isinstance(shape, str) and shape != "auto":
         raise InputError(f'the shape of the map is two numbers or "auto", not "{shape}"')
+    fit = partial(_fit, wind, available_after_hours, "wind" in perfect, seed)
+    model, held_out = fit(shape, filled, totals)
+    if roms is None or not roms["u"].size:
+        return model
+    runs = Runs(roms, roms_after_hours, perfect="roms" in perfect)
+    return with_ocean_model(model, held_out, totals, runs, partial(fit, model.summary.shape, None))
+
+
+def _fit(
+    wind: xr.Dataset | None,
+    after_hours: float,
+    perfect: bool,
+    seed: int,
+    shape: tuple[int, int] | str,
+    filled: Iterable[xr.Dataset] | None,
+    totals: xr.Dataset,
+    trial_cells: Index | None = None,
+) -> tuple[Model, holdout.HeldOut]:
     first_hour, trained_cells, values = _usable(totals)
     lat, lon = totals["lat"].values.astype(float), totals["lon"].values.astype(float)
     positions = positions_km(lat[trained_cells], lon[trained_cells])
@@ -62,19 +89,27 @@ def train(
     hours_seen = present.sum(axis=0)
     del present
 
-    wind_modes, runs, winds = _training_wind(
-        wind, available_after_hours, "wind" in perfect, first_hour, values
-    )
+    wind_modes, runs, winds = _training_wind(wind, after_hours, perfect, first_hour, values)
     daily = smooth = None
     if winds is not None:
         daily = daily_cycle(winds)
         smooth = np.where(winds.available[0, :, None], smooth_wind(winds, daily)[0], NO_VECTOR)
-    patterns = fit_patterns(values, positions, smooth, shape, seed)
+    complete = (
+        fill_gaussian(values, positions)
+        if filled is None
+        else _laid_over(values, first_hour, trained_cells, filled)
+    )
+    patterns = fit_patterns(complete, smooth, shape, seed)
+    del complete
     if patterns.joint is None:
         wind_modes = runs = winds = daily = None
 
     well_seen = np.flatnonzero(hours_seen >= TRIAL_COVERAGE * np.median(hours_seen))
     cells = evenly_spaced(well_seen, TRIAL_CELLS)
+    if trial_cells is not None:
+        cells = np.flatnonzero(np.isin(trained_cells, trial_cells))
+    if not len(cells):
+        raise NotEnoughData("no cell has enough currents to check a forecast on")
     measured = values[:, cells]
     climatology = np.concatenate([mean_present(block, axis=0) for block in _blocks(values)])
     tides = _remove_tides(values, first_hour, mean_lat, folds)
@@ -93,10 +128,14 @@ def train(
         history, tides.projected(modes.patterns), forcing, responses, folds, mean_lat
     )
     sampled = Modes(modes.patterns[:, cells], modes.penalty)
-    trials = holdout.run_trials(history, sampled, experts, folds, trial_wind)
+    repeat = partial(holdout.run_trials, history, sampled, experts, folds, trial_wind)
+    trials = repeat()
     if not np.isfinite(trials.truth).any():
         raise NotEnoughData("the currents are too scattered in time to check a forecast on")
     weights, parts = holdout.fit_blend(trials)
+    recent = log_activity(usual[cells], history.relative_activity(trials.issues, usual[cells]))
+    ids = trained_cells[cells]
+    held_out = holdout.HeldOut(trials, repeat, weights, ids, history, measured, recent)
 
     everywhere = History(first_hour, anomalies, history.amplitudes, ())
     batches = np.array_split(evenly_spaced(trials.issues, 300), 10)
@@ -104,7 +143,7 @@ def train(
         patterns.distance(everywhere.daily_mean(batch) + tides.coefficients[0]) for batch in batches
     ]
     start, end = to_times([first_hour, first_hour + len(values) - 1]).astype("M8[s]")
-    return Model(
+    model = Model(
         lat=lat,
         lon=lon,
         trained_cells=trained_cells,
@@ -117,7 +156,7 @@ def train(
         experts=experts[-1],
         weights=weights,
         usual_activity=usual,
-        error_radius=holdout.calibrate(trials, weights, history, usual[cells]),
+        error_radius=holdout.calibrate(held_out),
         novelty_limit=float(np.nanquantile(np.concatenate(distances), NOVELTY_QUANTILE)) + 1e-6,
         summary=CurrentsSummary(
             start=start,
@@ -131,6 +170,7 @@ def train(
             pattern_correlation=patterns.correlation(),
         ),
     )
+    return model, held_out
 
 
 def _usable(totals: xr.Dataset) -> tuple[int, Index, HourlyVectors]:
@@ -151,6 +191,18 @@ def _usable(totals: xr.Dataset) -> tuple[int, Index, HourlyVectors]:
     if len(trained_cells) < len(count):
         values = values.take(trained_cells, axis=1)
     return first_hour, trained_cells, values
+
+
+def _laid_over(
+    values: HourlyVectors, first_hour: int, cells: Index, pieces: Iterable[xr.Dataset]
+) -> HourlyVectors:
+    """A copy of the (hour, cell) values, with those of the pieces in their place."""
+    result = values.copy()
+    for piece in pieces:
+        rows = to_hours(piece["time"].values) - first_hour
+        inside = (rows >= 0) & (rows < len(result))
+        result[rows[inside]] = vectors(piece, "time", "cell")[np.ix_(inside, cells)]
+    return result
 
 
 def _folds(count: Index) -> list[slice]:

@@ -15,7 +15,7 @@ from currentcast.gapfill.gaussian import fill_gaussian, positions_km, spacing_km
 from currentcast.gapfill.patches import RECORD_HOURS
 from currentcast.radar.flags import FAIL
 
-__all__ = ["REACH_HOURS", "RECORD_HOURS", "fill_gaps"]
+__all__ = ["MEASURED", "REACH_HOURS", "RECORD_HOURS", "fill_gaps"]
 
 METHODS = ("covariance", "gaussian")
 LEAST_HOURS = 6  # with fewer hours of data there is no covariance to learn

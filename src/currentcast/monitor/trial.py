@@ -22,7 +22,7 @@ class Verdict:
 def judge(
     champion: xr.Dataset, challenger: xr.Dataset, totals: xr.Dataset, *, margin: float = 0
 ) -> Verdict:
-    """Compare two models' `hybrid` forecasts, for the same issue times, with the measured totals.
+    """Compare two models' forecasts, by one method each, with the measured totals.
 
     A cell that only one model covers counts for it: the other is charged with still water there.
     The challenger's error must be lower by the share `margin`.
@@ -42,7 +42,7 @@ def judge(
     pair = xr.concat(
         [
             issued[["u", "v"]]
-            .sel(forecaster="hybrid")
+            .isel(forecaster=0)
             .reset_coords(drop=True)
             .reindex(cell=totals["cell"].values)
             for issued in (champion, challenger)

@@ -33,6 +33,8 @@ class CurrentsSummary(Trained):
     constituents: list[str]
     parts: Errors  # as each part of `hybrid` joins those before it
     pattern_correlation: dict[str, float] | None = None  # min, mean and max over the units
+    with_roms: Errors = {}  # held out, on the samples that the ocean model covers
+    published: str = "hybrid"  # or "combined", if those errors favour it
 
     @property
     def error_ratio(self) -> float:
@@ -92,3 +94,4 @@ class LastTraining(Record):
     at: OptionalTime = None
     made_from: Annotated[str | None, Field(alias="basis")] = None
     failure: str | None = None
+    roms: str | None = None  # a digest of the ocean model's runs; None if that was not recorded

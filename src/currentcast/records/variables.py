@@ -47,5 +47,7 @@ CF_ATTRIBUTES = frozendict(
     hs_low=_cf("low end of the 90% interval of significant wave height", units="m"),
     hs_high=_cf("high end of the 90% interval of significant wave height", units="m"),
     radius90=_cf("distance from (u, v) within which 90% of measured vectors fall", units="m s-1"),
+    radius90_hybrid=_cf("radius90 of the forecaster hybrid", units="m s-1"),
+    radius90_combined=_cf("radius90 of the forecaster combined", units="m s-1"),
     basis=_cf("what the forecast rests on", "status_flag"),
 )

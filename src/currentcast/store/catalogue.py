@@ -160,7 +160,10 @@ FORECAST = Product(
     Record,
     "h",
     "issue_time",
-    precision=frozendict.fromkeys(("u", "v", "radius90"), 2**-10),  # m/s: just under 1 mm/s
+    # m/s: just under 1 mm/s
+    precision=frozendict.fromkeys(
+        ("u", "v", "radius90", "radius90_hybrid", "radius90_combined"), 2**-10
+    ),
     joined=True,
     irreplaceable=True,
     replayed=True,
@@ -176,7 +179,7 @@ SCORES = Product(
     along="period",
     joined=True,
     replayed=True,
-    upgrade=upgrades.with_paths,
+    upgrade=upgrades.with_newer_sums,
     about=About("scores", "Scores of the forecasts", "verify", ()),
 )
 RECENT_SCORES = _state_only("recent-scores", Partitioned)

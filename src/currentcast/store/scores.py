@@ -11,7 +11,7 @@ from currentcast.store.catalogue import RECENT_SCORES, SCORES
 from currentcast.store.manifest import Snapshot
 from currentcast.store.partitions import read_partition
 from currentcast.store.series import read_pieces
-from currentcast.store.upgrades import with_paths
+from currentcast.store.upgrades import with_newer_sums
 from currentcast.verify.merging import merge
 
 
@@ -28,4 +28,4 @@ def merged_scores(snapshot: Snapshot, entries: Mapping[str, ScoresDay]) -> xr.Da
 def recent_scores(snapshot: Snapshot) -> xr.Dataset | None:
     """The sums of the last 90 days that have scores, as `verify` left them."""
     path = snapshot.state(RECENT_SCORES).path
-    return with_paths(read_partition(snapshot.store, path)) if path else None
+    return with_newer_sums(read_partition(snapshot.store, path)) if path else None

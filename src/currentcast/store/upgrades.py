@@ -54,7 +54,14 @@ def with_unknown_interval(stored: xr.Dataset) -> xr.Dataset:
     return stored.assign({name: unknown for name in ("hs_low", "hs_high") if name not in stored})
 
 
-def with_paths(stored: xr.Dataset) -> xr.Dataset:
+def with_newer_sums(stored: xr.Dataset) -> xr.Dataset:
+    """`scores` had nothing of `combined`, and little of paths."""
+    if "inside_radius" in stored and "inside_radius_combined" not in stored:
+        stored = stored.assign(inside_radius_combined=xr.zeros_like(stored["inside_radius"]))
+    return _with_paths(stored)
+
+
+def _with_paths(stored: xr.Dataset) -> xr.Dataset:
     """Of paths, `scores` held only the separation after 24 hours."""
     if "separation" not in stored:
         return stored

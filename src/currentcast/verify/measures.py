@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from currentcast.verify.drift_sums import drift
+from currentcast.verify.sums import INSIDE
 
 REFERENCES = ("persistence", "roms")
 BLOCK_DAYS = 5  # longer than a forecast, and about as long as a spell of weather
@@ -74,7 +75,7 @@ def overall(sums: xr.Dataset) -> xr.Dataset:
     result = measures(sums["by_lead"].sum("lead")).assign(differences(sums["by_day"]))
     apart = drift(sums)["separation_km"].sel(drift_hours=24, drop=True)
     return result.assign(
-        coverage90=_coverage(sums["inside_radius"].sum("lead"), result),
+        coverage90=_coverage(_inside(sums).sum("lead"), result),
         separation_km=apart.reindex(sample=result["sample"]).where(
             result["filter"] == "unfiltered"
         ),
@@ -84,12 +85,17 @@ def overall(sums: xr.Dataset) -> xr.Dataset:
 def by_lead(sums: xr.Dataset) -> xr.Dataset:
     """Measures on (filter, sample, forecaster, lead)."""
     result = measures(sums["by_lead"])
-    return result.assign(coverage90=_coverage(sums["inside_radius"], result))
+    return result.assign(coverage90=_coverage(_inside(sums), result))
+
+
+def _inside(sums: xr.Dataset) -> xr.DataArray:
+    """(forecaster, lead, pair); NaN for a forecaster that has no radius90."""
+    inside = xr.Dataset({name: sums[kept] for name, kept in INSIDE.items()})
+    return inside.to_dataarray("forecaster").reindex(forecaster=sums["forecaster"].values)
 
 
 def _coverage(inside: xr.DataArray, like: xr.Dataset) -> xr.DataArray:
-    applies = like["forecaster"] == "hybrid"
-    applies = applies & (like["filter"] == "unfiltered") & (like["sample"] == "all")
+    applies = (like["filter"] == "unfiltered") & (like["sample"] == "all")
     return _ratio(inside[..., 1], inside[..., 0]).where(applies)
 
 

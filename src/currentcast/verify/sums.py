@@ -20,8 +20,11 @@ COVERED = 0.6  # the least `coverage` of a cell in the "covered" samples
 STATS = ["n", "error2", "f_u", "f_v", "f2", "f_speed", "cross", "m_u", "m_v", "m2", "m_speed"]
 UNIT_MAP = ["n", "som_error2", "m_u", "m_v", "roms_n", "roms_error2", "roms_u", "roms_v"]
 DAYS_AHEAD = 4
+# The forecasters that have a radius90, and the sums of the measured vectors that fell within it.
+INSIDE = frozendict(hybrid="inside_radius", combined="inside_radius_combined")
 # All that `score` reads of a forecast.
 SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
+SCORED += tuple(f"radius90_{name}" for name in INSIDE)
 
 
 class Measured:
@@ -53,14 +56,18 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
     """
     names = [str(name) for name in forecasts["forecaster"].values]
     leads, issues = forecasts["lead"].values.astype(int), forecasts["issue_time"].values
-    u, v, radius = (forecasts[name].values for name in ("u", "v", "radius90"))
+    u, v = forecasts["u"].values, forecasts["v"].values
+    radii = {
+        name: forecasts.get(f"radius90_{name}", forecasts["radius90"]).values
+        for name in INSIDE.keys() & names
+    }
     count, cells = len(names), u.shape[-1]
     by_lead = np.zeros((2, 4, count, leads.size, len(STATS)))
     by_day = np.zeros((DAYS_AHEAD, count, len(STATS)))
     by_cell = np.zeros((2, 2, count, cells, 2), np.float32)
     by_unit = np.zeros((2, 4, count, units, 2))
     unit_map = np.zeros((units, cells, len(UNIT_MAP)), np.float32)
-    inside = np.zeros((leads.size, 2))
+    inside = {name: np.zeros((leads.size, 2)) for name in INSIDE}
     unit_hours = np.zeros(units)
     for index, issue_time in enumerate(issues):
         rows = measured.rows(issue_time, leads)
@@ -83,10 +90,10 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
                 unit_map += _unit_map(member, forecast, truth, error2, masks, names)
                 continue
             by_day += np.einsum("dl,fls->dfs", ahead, sums[0])
-            if "hybrid" in names:
+            for name, radius in radii.items():
                 judged = masks[0] * np.isfinite(radius[index])
-                hits = error2[names.index("hybrid")] <= radius[index] ** 2
-                inside += np.stack([judged.sum(axis=1), (judged * hits).sum(axis=1)], axis=1)
+                hits = error2[names.index(name)] <= radius[index] ** 2
+                inside[name] += np.stack([judged.sum(axis=1), (judged * hits).sum(axis=1)], axis=1)
     lat, lon = measured.lat[:cells], measured.lon[:cells]
     return xr.Dataset(
         {
@@ -96,7 +103,7 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
             "by_unit": (("filter", "sample", "forecaster", "unit", "pair"), by_unit),
             "unit_map": (("unit", "cell", "field"), unit_map),
             "unit_hours": ("unit", unit_hours),
-            "inside_radius": (("lead", "pair"), inside),
+            **{INSIDE[name]: (("lead", "pair"), counts) for name, counts in inside.items()},
         },
         coords={
             "filter": FILTERS,

@@ -66,7 +66,8 @@ def test_hindcast_and_forecast_give_the_same_numbers(tmp_path):
     hindcast = xr.load_dataset(tmp_path / "hindcast.nc", decode_timedelta=False)
     assert hindcast["u"].dims == ("forecaster", "issue_time", "lead", "cell")
     assert set(hindcast["forecaster"].values) == {
-        *("hybrid", "som", "eof-ar", "tidal-persistence", "persistence", "climatology", "roms")
+        *("hybrid", "som", "eof-ar", "tidal-persistence", "persistence", "climatology"),
+        *("roms", "combined"),
     }
     same = hindcast.sel(issue_time=issued["issue_time"], forecaster=issued["forecaster"])
     for name in FIELDS:

@@ -1,5 +1,6 @@
 """Forecasts of each part of the training period by experts fitted on the other parts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,12 @@ from currentcast.core.arrays import (
     Forecasts,
     HourlyVectors,
     Hours,
+    Index,
     Mask,
     Vectors,
 )
 from currentcast.forecast.calibration import blend
-from currentcast.forecast.calibration.uncertainty import ErrorRadius, fit_error_radius, log_activity
+from currentcast.forecast.calibration.uncertainty import ErrorRadius, fit_error_radius
 from currentcast.forecast.experts.anomalies import LOCAL, MODAL, Experts, Forcing
 from currentcast.forecast.history import History, fill_forward
 from currentcast.forecast.hours import LEADS, evenly_spaced
@@ -55,8 +57,37 @@ class Trials:
     def blended(self, weights: Floats, wind: int) -> Forecasts:
         return np.einsum("le,eilc->ilc", weights.astype(np.float32), self.forecasts[wind])
 
+    def as_issued(self, by_wind: Vectors) -> Forecasts:
+        """Of (wind?, issue, lead, cell) values, those with wind only if it had been forecast."""
+        return np.where(self.foreseen[..., None], by_wind[0], by_wind[-1])
+
+    def misses(self, weights: Floats) -> Vectors:
+        """The truth less the blend, on (radar?, wind?, issue, lead, cell)."""
+        forced = np.isin(self.names, ("wind", "regimes"))
+        result = np.empty((2, 2, *self.truth.shape), np.complex64)
+        for radar, wind in np.ndindex(2, 2):
+            case, used = min(wind, len(self.forecasts) - 1), weights[wind] * (radar or forced)
+            result[radar, wind] = self.truth - self.blended(used, case)
+        return result
+
     def rmse(self, anomaly: Vectors | float) -> float:
         return float(np.sqrt(mean_present(power(self.truth - anomaly))))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A model's trials, and the means to repeat them at other issue times."""
+
+    trials: Trials
+    repeat: Callable[[Hours], Trials]
+    weights: Floats
+    cells: Index  # their ids
+    history: History
+    measured: HourlyVectors  # at those cells, on the hours of `history`
+    activity: Floats  # (issue, cell, 4): see `log_activity`
+
+    def misses(self, issues: Hours | None = None) -> Vectors:
+        return (self.trials if issues is None else self.repeat(issues)).misses(self.weights)
 
 
 def run_trials(
@@ -65,10 +96,12 @@ def run_trials(
     experts: list[Experts],
     folds: list[slice],
     wind: tuple[WindRuns, Vectors, JointMap] | None,
+    issues: Hours | None = None,
 ) -> Trials:
     """`modes` covers the cells of `history`. Each issue gets the wind runs available then."""
     seen = np.flatnonzero(np.isfinite(history.amplitudes[:, 0]))
     rows = evenly_spaced(seen[min(24, len(seen) // 8) :], MOST_ISSUES)
+    rows = rows if issues is None else issues - history.first_hour
     local = [fill_forward(series) for series in history.local]
     issues = history.first_hour + rows
     truth = history.windows(history.anomalies, issues + LEADS[-1], len(LEADS))
@@ -122,16 +155,10 @@ def fit_blend(trials: Trials) -> tuple[Floats, Errors]:
     return weights, parts
 
 
-def calibrate(trials: Trials, weights: Floats, history: History, usual: Floats) -> ErrorRadius:
+def calibrate(held_out: HeldOut) -> ErrorRadius:
     """Fit radius90 to the errors with and without radar and wind."""
-    forced = np.isin(trials.names, ("wind", "regimes"))
-    errors = np.empty((2, 2, *trials.truth.shape), np.float32)
-    for radar, wind in np.ndindex(2, 2):
-        case = min(wind, len(trials.forecasts) - 1)
-        forecast = trials.blended(weights[wind] if radar else weights[wind] * forced, case)
-        errors[radar, wind] = np.sqrt(power(trials.truth - forecast))
-    activity = log_activity(usual, history.relative_activity(trials.issues, usual))
-    return fit_error_radius(errors, activity, trials.weight, trials.days)
+    trials, errors = held_out.trials, np.sqrt(power(held_out.misses()))
+    return fit_error_radius(errors, held_out.activity, trials.weight, trials.days)
 
 
 def validate(
@@ -142,12 +169,10 @@ def validate(
     tide = history.windows(measured, trials.issues + LEADS[-1], len(LEADS)) - trials.truth
     means = np.array([mean_present(np.delete(measured, fold, axis=0), axis=0) for fold in folds])
     mean = means[np.searchsorted([fold.stop for fold in folds], rows, side="right")]
-    windless = trials.foreseen[..., None]
-    hybrid = np.where(windless, trials.blended(weights[0], 0), trials.blended(weights[1], -1))
-    autoregression = trials.forecasts[:, MODAL.index("autoregression")]
+    hybrid = np.stack([trials.blended(weights[0], 0), trials.blended(weights[1], -1)])
     return {
-        "hybrid": trials.rmse(hybrid),
-        "eof-ar": trials.rmse(np.where(windless, autoregression[0], autoregression[-1])),
+        "hybrid": trials.rmse(trials.as_issued(hybrid)),
+        "eof-ar": trials.rmse(trials.as_issued(trials.forecasts[:, MODAL.index("autoregression")])),
         "tidal-persistence": trials.rmse(np.nan_to_num(history.daily_mean(trials.issues))[:, None]),
         "persistence": trials.rmse(latest(measured, rows, mean)[:, None] - tide),
         "climatology": trials.rmse(mean[:, None] - tide),

@@ -29,7 +29,7 @@ _WGS84 = {
 
 def published_method(issued: xr.Dataset) -> str:
     """The forecaster whose values are handed over."""
-    return "hybrid"
+    return str(issued.attrs.get("published", "hybrid"))
 
 
 def one_forecast(issued: xr.Dataset) -> xr.Dataset:

@@ -11,7 +11,6 @@ import xarray as xr
 from currentcast.records.variables import CF_ATTRIBUTES
 
 _DIMENSIONS = ("forecaster", "issue_time", "lead", "cell")
-_VARIABLES = frozendict(u=_DIMENSIONS, v=_DIMENSIONS, radius90=_DIMENSIONS[1:])
 
 
 @contextmanager
@@ -28,7 +27,8 @@ def hindcast_writer(
             times = forecasts["issue_time"].values.astype("M8[h]").astype(np.int64)
             rows = slice(start := file.dimensions["issue_time"].size, start + times.size)
             file["issue_time"][rows] = times
-            file["radius90"][rows] = forecasts["radius90"].values
+            for radius in forecasts.data_vars.keys() - {"u", "v"}:
+                file[str(radius)][rows] = forecasts[radius].values
             for index, name in enumerate(forecasts["forecaster"].values.tolist()):
                 if name not in names:  # ROMS may cover only a later part
                     file["forecaster"][len(names)] = name
@@ -59,7 +59,8 @@ def _define(file: netCDF4.Dataset, forecasts: xr.Dataset) -> None:
         variable.setncatts(attributes)
         variable[:] = forecasts[name].values
     issues = int(np.clip(100_000 // (leads * cells), 1, 128))
-    for name, dimensions in _VARIABLES.items():
+    for name in map(str, forecasts.data_vars):
+        dimensions = _DIMENSIONS[-forecasts[name].ndim :]
         chunks = (1, issues, leads, cells)[-len(dimensions) :]
         variable = file.createVariable(name, "f4", dimensions, chunksizes=chunks, fill_value=np.nan)
         variable.setncatts(CF_ATTRIBUTES[name] | {"coordinates": "lat lon"})

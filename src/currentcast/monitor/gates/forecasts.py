@@ -21,10 +21,10 @@ class Verdict(NamedTuple):
 def judge_forecast(
     issued: xr.Dataset, inputs: ForecastInputs, trained_cells: Index, speed_limit: float
 ) -> Verdict:
-    """Judge the hybrid of one issue time, without trusting what the forecaster says of itself."""
+    """Judge what one issue would publish, without trusting what the forecaster says of itself."""
     issue = issued["issue_time"].values[0]
-    hybrid = issued["forecaster"].values.tolist().index("hybrid")
-    speed = np.hypot(*(issued[name].values[hybrid, 0][:, trained_cells] for name in "uv"))
+    method = issued["forecaster"].values.tolist().index(issued.attrs["published"])
+    speed = np.hypot(*(issued[name].values[method, 0][:, trained_cells] for name in "uv"))
     lacking = ~np.isfinite(speed + issued["radius90"].values[0][:, trained_cells])
     basis = np.array(BASES)[issued["basis"].values[0]]
     times = inputs.totals["time"].values
