@@ -3,7 +3,7 @@ BIN := .venv/bin
 # --inexact leaves alone what the lock file does not list: uv itself, and an extra once added.
 SYNC := $(BIN)/uv sync --quiet --frozen --inexact --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test lint install install-dev install-waves
+.PHONY: demo test lint lint-js install install-dev install-waves
 
 demo: install
 	$(BIN)/currentcast demo $(ARGS)
@@ -11,11 +11,18 @@ demo: install
 test: install-dev
 	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
 
-lint: install-dev
+lint: install-dev lint-js
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p currentcast
 	$(BIN)/lint-imports
+
+lint-js: node_modules
+	npm run --silent lint
+
+node_modules: package-lock.json
+	npm ci --loglevel error
+	touch $@
 
 install: $(BIN)/uv
 	$(SYNC) --no-default-groups

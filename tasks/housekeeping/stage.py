@@ -54,6 +54,7 @@ def _check_slice(context: StageContext) -> None:
     turn = (paths[start:] + paths[:start])[:count]
     again = [path for path in paths if any(path in name for name in state.damage)]
     damage = survey.damage | check_partitions(snapshot, {*turn, *again})
-    note_damage(context, damage, checked=turn[-1] if len(turn) < len(paths) else "")
+    stopped = turn[-1] if len(turn) < len(paths) else ""
+    note_damage(context, damage, checked=stopped, checked_at=context.at)
     if damage:
         raise DamagedError(context.inputs.backend.label, *min(damage.items()))

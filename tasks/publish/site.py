@@ -9,9 +9,8 @@ from currentcast.store.catalogue import SITE, Product
 from currentcast.store.checksums import checksum
 from currentcast.store.manifest import Store
 from currentcast.tasks.shared.context import StageContext, to_hour
+lazy from currentcast.report.pages import INDEX
 lazy from currentcast.tasks.publish.pages import build_site
-
-INDEX = "index.html"
 
 
 def publish_site(context: StageContext) -> bool:
@@ -24,18 +23,19 @@ def publish_site(context: StageContext) -> bool:
     newer = state.at and context.at < state.at <= to_hour(None)
     if made_from == state.made_from or newer:
         return False
-    address = write_pages(store, SITE, build_site(context), made_from=made_from, at=context.at)
+    files = build_site(context, snapshot)
+    address = write_pages(store, SITE, files, made_from=made_from, at=context.at)
     log.info(f"status site: {address}")
     return True
 
 
 def write_pages(store: Store, product: Product, files: Mapping[str, bytes], **state: object) -> str:
-    """Returns the first page's address. It goes last, so that all that it points to is there."""
+    """Write the files in their order, and return the first page's address."""
     folder, before = product.name, store.snapshot().state(product).files
     checksums = {f"{folder}/{name}": checksum(data) for name, data in files.items()}
     present = {f"{folder}/assets/{name}" for name in store.backend.names(f"{folder}/assets")}
-    for name in sorted(files, key=lambda name: (name.endswith(".html"), name == INDEX)):
+    for name, data in files.items():
         if (path := f"{folder}/{name}") not in present or before.get(path) != checksums[path]:
-            store.backend.replace(path, files[name])
+            store.backend.replace(path, data)
     store.transact(lambda transaction: transaction.set_state(product, files=checksums, **state))
     return redact(f"{store.url}/{folder}/{INDEX}")

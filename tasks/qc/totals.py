@@ -7,20 +7,20 @@ import xarray as xr
 
 from currentcast.config.region import Radar
 from currentcast.core.rows import mean_rows
-from currentcast.core.timesteps import DAY, HOUR, day_of
+from currentcast.core.timesteps import DAY, HOUR
 from currentcast.radar.flags import FAIL, MISSING, NOT_EVALUATED
 from currentcast.radar.geometry import cell_coordinates
 from currentcast.radar.limits import CONTEXT_HOURS, TotalLimits
-from currentcast.radar.totals_qc import TESTS, check_totals
-from currentcast.records.currents import MEASURES, SiteHealth, TotalsDay
+from currentcast.radar.totals_qc import check_totals
+from currentcast.records.currents import MEASURES, TotalsDay
 from currentcast.store.catalogue import PROVIDED, TOTALS
 from currentcast.store.history import read_cells
 from currentcast.store.manifest import Snapshot
 from currentcast.store.series import read_pieces, read_series, row_keys, write_series
 from currentcast.tasks.qc.grid import Grid
+from currentcast.tasks.shared.totals_days import HEALTH, describe_day
 
 RAW = (*MEASURES, "provider_flag")
-HEALTH = ("count", "share_failed", "mean_bearing", "misfit", "pattern_date")
 
 
 def check_days(
@@ -53,7 +53,7 @@ def check_days(
     totals.attrs["limits"] = radar.qc.model_dump_json()
     if grid is not None:
         totals.attrs["search_radius_km"] = grid.radius_km
-    entries = write_series(snapshot, TOTALS, totals, _describe).items()
+    entries = write_series(snapshot, TOTALS, totals, describe_day).items()
     return {day: e.but(inputs_lost=day in lost) for day, e in entries} | dict.fromkeys(emptied)
 
 
@@ -119,44 +119,3 @@ class _Frame:
             .reindex(time=self.times)
         )
         return totals.assign(health.assign(count=health["count"].astype(np.float32)))
-
-
-def _describe(totals: xr.Dataset) -> TotalsDay:
-    """A day in brief, so that monitoring and the site need not open it."""
-    flag = totals["flag"].values
-    seen = np.isfinite(totals["u"].values) & (flag != MISSING)
-    good = seen & (flag != FAIL)
-    failed = ((totals["flags"].values == FAIL) & seen).sum(axis=(1, 2))
-    health = {name: totals[name].values for name in HEALTH if "count" in totals}
-    return TotalsDay(
-        day=day_of(totals["time"].values[0]),
-        hours=np.flatnonzero(good.any(axis=1)).tolist(),
-        cells=flag.shape[1],
-        seen=seen.sum(),
-        good=good.sum(),
-        failed={test: count for test, count in zip(TESTS, failed, strict=True) if count},
-        sites={
-            str(site): _describe_site({name: array[:, index] for name, array in health.items()})
-            for index, site in enumerate(totals["site"].values if health else ())
-            if (health["count"][:, index] > 0).any()
-        },
-    )
-
-
-def _describe_site(health: dict[str, np.ndarray]) -> SiteHealth:
-    up = health["count"] > 0
-    bearing = np.nansum(np.exp(1j * np.radians(health["mean_bearing"][up])))
-    dates = health["pattern_date"][up & ~np.isnat(health["pattern_date"])]
-
-    def typical(name: str) -> float | None:
-        values = health[name][up & np.isfinite(health[name])]
-        return round(float(np.median(values)), 4) if values.size else None
-
-    return SiteHealth(
-        hours=np.flatnonzero(up).tolist(),
-        count=typical("count") or 0,
-        share_failed=typical("share_failed"),
-        misfit=typical("misfit"),
-        mean_bearing=round(float(np.degrees(np.angle(bearing)) % 360), 2) if bearing else None,
-        pattern_date=day_of(dates[-1]) if dates.size else None,
-    )

@@ -8,7 +8,7 @@ import numpy as np
 from currentcast.core.timesteps import DAY, hour_of, last_hour
 from currentcast.monitor.checks.freshness import Awaited, overdue
 from currentcast.records.alert_kinds import AWAITED
-from currentcast.records.alerts import AlertsState, Finding
+from currentcast.records.alerts import AlertsState, Finding, worst_first
 from currentcast.records.status import Status
 from currentcast.store.catalogue import (
     ALERTS,
@@ -138,9 +138,12 @@ def _verdicts(sources: list[str], found: list[Finding]) -> dict[str, str]:
 
 def status(context: StageContext) -> Status:
     """Freshness, coverage, skill, the model, and the alerts that are open or due."""
-    region, at = context.region, context.at
     outputs = context.outputs.snapshot()
-    inputs = context.inputs_beside(outputs)
+    return status_of(context, context.inputs_beside(outputs), outputs)
+
+
+def status_of(context: StageContext, inputs: Snapshot, outputs: Snapshot) -> Status:
+    region, at = context.region, context.at
     things, alerts = awaited(context, inputs, outputs), outputs.state(ALERTS)
     found = due(context, inputs, outputs, things)
     registry: Registry = CURRENTS_REGISTRY if region.radar else WAVES_REGISTRY
@@ -162,5 +165,5 @@ def status(context: StageContext) -> Status:
         rmse={name: float(np.sqrt(error2 / n)) for name, (n, error2) in errors.items() if n},
         undelivered=len(alerts.outbox),
         inputs=_verdicts(watched_inputs(context), found),
-        alerts=list((alerts.open | {finding.name: finding for finding in found}).values()),
+        alerts=worst_first((alerts.open | {finding.name: finding for finding in found}).values()),
     )

@@ -18,7 +18,7 @@ from currentcast.store.catalogue import CELLS, FORECAST, MODELS, RECENT_SCORES, 
 from currentcast.store.history import read_totals
 from currentcast.store.manifest import Snapshot, Transaction
 from currentcast.store.partitions import write_partition
-from currentcast.store.scores import merged_scores
+from currentcast.store.scores import RECENT, merged_scores
 from currentcast.store.series import join, read_pieces, write_series
 from currentcast.tasks.shared.context import Delays, StageContext, to_hour
 from currentcast.tasks.shared.inputs import SCORED_AFTER, SCORED_BEFORE, load_model
@@ -32,7 +32,6 @@ from currentcast.verify.sums import SCORED, Measured, score
 type Periods = dict[str, list[IssuedForecast]]  # by "day model", as `scores` is keyed
 
 COVERAGE = 14 * DAY  # a cell's coverage is judged over this much of the past
-RECENT = 90 * DAY
 SECONDS_A_CELL_ISSUE = 5e-5
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import zlib
 from base64 import b64decode
@@ -11,9 +12,11 @@ import pandas as pd
 import pytest
 from regions import at, cli, mooring, write_mooring
 
-from currentcast.records.alerts import Finding
+from currentcast.records.alert_kinds import BY_HARM, CRITICAL, KINDS
+from currentcast.records.alerts import AlertChange, Finding
 from currentcast.records.currents import DriftDay
-from currentcast.store.catalogue import DRIFT, GRID
+from currentcast.records.gates import Spell
+from currentcast.store.catalogue import DRIFT, GATES, GRID, INPUTS, UPKEEP
 from currentcast.tasks.monitor.alerts import record_changes
 from currentcast.tasks.publish.pages import build_site
 from currentcast.tasks.shared.context import StageContext
@@ -46,14 +49,14 @@ def test_an_empty_store(tmp_path, visit):
 
 
 def test_one_cell_without_wind(moored, visit):
-    pages = {name: visit(path) for name, path in report(moored, at(24)).items()}
+    pages = {name: visit(path, now=f"{at(24)}Z") for name, path in report(moored, at(24)).items()}
     health = pages["index"].locator("#health").inner_text()
     assert "All is well" in health
     assert "Wind" not in health
     assert "cm/s" in pages["index"].locator("#reading").inner_text()
     assert "hybrid" in pages["skill"].locator("tbody:visible").inner_text()
     assert pages["patterns"].locator("#unit option").count() == 20
-    assert pages["patterns"].locator(".path li").first.inner_text().startswith("+1 h: unit")
+    assert pages["patterns"].locator(".path li").first.inner_text().startswith("+1 h: pattern")
 
 
 def test_an_outage_counts_but_not_the_hours_before_the_record(tmp_path):
@@ -66,15 +69,15 @@ def test_an_outage_counts_but_not_the_hours_before_the_record(tmp_path):
         html = report(region, at(day, 23))["radar"].read_text()
         strips = json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
         counts = np.frombuffer(zlib.decompress(b64decode(strips["values"]["packed"])), "<i2")
-        return counts.size, (counts == 0).sum()
+        return counts.size, (counts == 0).sum(), re.findall(r"<td>(\d+)</td><td>2024", html)
 
-    assert hours_shown(1) == (28, 0)
-    assert hours_shown(39) == (30 * 24, 3 * 24)
+    assert hours_shown(1) == (28, 0, [])
+    assert hours_shown(39) == (30 * 24, 3 * 24, ["120"])
 
 
 def test_years_later_the_last_forecast_is_shown_as_stale(moored, visit):
     pages = report(moored, at(1000))
-    text = visit(pages["index"]).locator("main").inner_text()
+    text = visit(pages["index"], now=f"{at(1000)}Z").locator("main").inner_text()
     assert "The forecast is stale" in text
     assert "976 days old" in text
     assert "Out of date" in text
@@ -109,6 +112,7 @@ def test_drift_and_alerts_are_charted_on_the_time_axis_of_the_error(moored, tmp_
             np.datetime64("2024-01-25T00"),
             [Finding(kind="skill-drift", figures="", since=at(23))],
             [],
+            lambda _: "",
         )
 
     StageContext.of(region).inputs.transact(add_drift)
@@ -121,7 +125,7 @@ def test_drift_and_alerts_are_charted_on_the_time_axis_of_the_error(moored, tmp_
     assert limit["y"] == [1, 1]
     assert limit["x"] == drift["span"] == errors["span"]
     assert {marks["name"]: marks["x"] for marks in errors["marks"]} == {
-        "new champion": [pd.Timestamp(at(20)).timestamp() * 1000],
+        "change of model": [pd.Timestamp(at(20)).timestamp() * 1000],
         "alert": [pd.Timestamp(at(24)).timestamp() * 1000],
     }
 
@@ -131,7 +135,7 @@ def test_a_hindcast_says_that_its_wind_was_perfect(tmp_path, visit):
     folder = tmp_path / "store" / "hindcast"
     text = visit(folder / "index.html").locator("main").inner_text()
     assert "stands in for a perfect forecast" in text
-    assert "som" in text.split()
+    assert "(som)" in text.split()
     assert visit(folder / "patterns.html").locator("#atlas canvas").count()
 
 
@@ -154,16 +158,68 @@ def test_names_stay_text(tmp_path, visit):
 
 
 def test_old_history_is_not_read(tmp_path):
-    file = write_mooring(tmp_path / "whole", *mooring(420)[:2])
+    file = write_mooring(tmp_path, *mooring(420)[:2])
     cli("ingest", file)
-    shutil.copytree(file.parent, tmp_path / "cut")
-    old = [*(tmp_path / "cut" / "store" / "totals").glob("2024-0[1-6]*")]
+    shutil.copytree(tmp_path / "store", tmp_path / "cut")
+    old = [*(tmp_path / "cut" / "totals").glob("2024-0[1-6]*")]
     for path in old:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    regions = [StageContext.of(tmp_path / name) for name in ("whole", "cut")]
-    whole, cut = (build_site(r.as_of(np.datetime64(at(419)))) for r in regions)
+    whole = build_site(StageContext.of(file).as_of(np.datetime64(at(419))))
+    file.write_text(file.read_text().replace('store = "store"', 'store = "cut"'))
     assert len(old) >= 12
-    assert whole == cut
+    assert whole == build_site(StageContext.of(file).as_of(np.datetime64(at(419))))
+
+
+def test_later_measurements_change_no_report_of_an_earlier_hour(tmp_path):
+    def site(later):
+        """The same record up to day 27 at 06:00, and then calm seas or nonsense and silence."""
+        times, current, _ = mooring(31)
+        current[27 * 24 + 7 :] *= later
+        shutil.rmtree(tmp_path / "store", ignore_errors=True)
+        region = write_mooring(tmp_path, times, current)
+        steps = [("ingest", 31), ("train", 20), *(("forecast", day) for day in (20, 25, 27))]
+        for command, day in [*steps, ("verify", 31), ("monitor", 31), ("housekeeping", 31)]:
+            cli(command, region, *(() if command == "housekeeping" else ("--at", at(day))))
+        pages = report(region, at(27, 6))
+        text = "".join(pages[name].read_text() for name in sorted(pages))
+        return re.sub(r"data-edition=\S+|T00-[0-9a-f]{4}", "", text)
+
+    calm = site(1)
+    assert "No score yet" not in calm and "Last checked" not in calm
+    assert calm == site(30)
+
+
+def test_feeds_gates_and_the_stores_check_are_shown_without_secrets(moored, tmp_path, visit):
+    region = shutil.copytree(moored.parent, tmp_path / "copy") / "region.toml"
+    cli("housekeeping", region)
+    assert "all the data matched" in report(region, "2099-01-01")["index"].read_text()
+    spell = Spell(
+        fault="units", figures="speeds are 100 times the usual", since=at(22), found=at(22)
+    )
+    feed = {"failing": "https://ann:hunter2@host.test/a?key=hunter2", "last_status": "HTTP 503"}
+
+    def add_troubles(transaction):
+        transaction.set_state(GATES["totals"], spells=[spell.but(aside=spell.since)])
+        transaction.set_state(INPUTS["totals"], failing_since=at(23), **feed)
+        transaction.set_state(UPKEEP, damage={"totals/x": "missing"}, since=at(23))
+
+    StageContext.of(region).inputs.transact(add_troubles)
+    pages = report(region, at(24))
+    text = visit(pages["index"]).locator("#inputs").inner_text()
+    for said in ("failed since 2024-01-24 00:00", "HTTP 503", "100 times", "totals/x is missing"):
+        assert said in text
+    assert "hunter2" not in pages["index"].read_text()
+    assert not re.search("HTTP 503|100 times|totals/x", report(region, at(21))["index"].read_text())
+
+
+def test_every_kind_of_alert_has_a_rank_and_whole_commands():
+    assert sorted(BY_HARM) == sorted(KINDS) and set(BY_HARM[: len(CRITICAL)]) == CRITICAL
+    for kind in KINDS:
+        alert = Finding(kind=kind, subject="a `b`; $c", figures="x: y", since=at(0))
+        for words in map(shlex.split, alert.advice("'my bay'")[1::2]):
+            assert words[0] == "currentcast" and "my bay" in words and "$c" not in words
+        change = AlertChange(**dict(alert), time=at(0), state="firing", message=alert.message)
+        assert change.finding == alert and alert.title not in alert.all_clear
 
 
 def test_waves_alone(tmp_path, visit):

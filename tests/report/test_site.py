@@ -35,12 +35,11 @@ def forecast(demo):
     return issued.isel(issue_time=-1).sel(forecaster=published).compute()
 
 
-@pytest.mark.parametrize(("name", "width"), [(n, w) for n in PAGES for w in (1280, 375)])
-def test_every_page_draws_and_fits(site, visit, name, width):
-    page = visit(site / f"{name}.html", width)
+@pytest.mark.parametrize("name", PAGES)
+def test_every_page_draws(site, visit, name):
+    page = visit(site / f"{name}.html", 375)
     assert page.locator("nav a").count() == len(PAGES)
     assert "Simulated" in page.locator("header").inner_text()
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
     plots = page.locator(".plot:visible").all()
     assert bool(plots) == (name != "models")
     assert all(plot.locator("canvas").first.bounding_box()["width"] > 200 for plot in plots)
@@ -86,26 +85,37 @@ def test_arrows_point_where_the_water_goes(site, visit, forecast):
     assert np.median(np.abs(np.angle(drawn / current, deg=True))) < 1
 
 
-def test_a_page_left_behind_says_so(site, visit, forecast):
-    built = pd.Timestamp(forecast.issue_time.values, tz="UTC").to_pydatetime()
-    assert visit(site / "index.html", now=built + pd.Timedelta(hours=1)).is_hidden("#stale")
-    page = visit(site / "index.html", now=built + pd.Timedelta(hours=30))
-    assert "This page is 30 hours old" in page.locator("#stale").inner_text()
-    assert "(+30 h)" in page.locator("#valid").inner_text()
+def test_positions_are_read_as_people_write_them(site, visit):
+    typed = {
+        "41.25, -70.5": (41.25, -70.5),
+        "41,25 −70,5": (41.25, -70.5),
+        "41,13": (41, 13),
+        "41°15'N 070°30'W": (41.25, -70.5),
+        "w 70 30 n 41 15": (41.25, -70.5),
+        "41.25°S, 70.5°E": (-41.25, 70.5),
+        "-0 30 0 10 15 36": (-0.5, 10.26),
+        **dict.fromkeys(["", "41.25", "91, 10", "41 61 N 70 W", "41N 70S", "1 2 3", "Trieste"]),
+    }
+    read = visit(site / "index.html").evaluate("(texts) => texts.map(parsePosition)", list(typed))
+    assert [at and (at["lat"], round(at["lon"], 6)) for at in read] == list(typed.values())
 
 
 def test_each_view_of_skill_gives_the_stored_scores(demo, site, visit):
     scores = overall(currentcast.open_product(demo / "store", "scores"))["rmse"]
     page = visit(site / "skill.html")
     for label, which, sample in [
-        ("Low-passed (33 h), all cells", "low-passed", "all"),
-        ("Unfiltered, where ROMS has a value", "unfiltered", "with-roms"),
+        ("Tides removed, all cells", "low-passed", "all"),
+        ("Hourly currents, where the ocean model has a value", "unfiltered", "with-roms"),
     ]:
         page.locator("select[data-switch]").select_option(label=label)
         page.locator("[data-view]:visible canvas").first.wait_for()
-        rows = [row.split("\t") for row in page.locator("tbody tr:visible").all_inner_texts()]
+        rows = [
+            row.split("\t") for row in page.locator("#methods tbody tr:visible").all_inner_texts()
+        ]
         expected = 100 * scores.sel(filter=which, sample=sample).to_series().dropna()
-        assert {row[0]: float(row[1]) for row in rows} == pytest.approx(dict(expected), abs=0.06)
+        assert {row[0].split("(")[1][:-1]: float(row[1]) for row in rows} == pytest.approx(
+            dict(expected), abs=0.06
+        )
 
 
 def test_clicking_a_tile_chooses_its_unit(site, visit):

@@ -54,7 +54,7 @@ def check(
     for line in lost:
         print(f"could not be restored: {line}")
     if repair and context.inputs.snapshot().exists:
-        note_damage(context, damage)
+        note_damage(context, damage, checked="", checked_at=context.at)
     elif damage:
         print("restore these from a backup, or run `currentcast check REGION --repair`")
     if not damage and not lost:

@@ -59,7 +59,7 @@ def status(
     at: At = None,
 ) -> None:
     """Show freshness and open alerts, from the store alone; exit 1 when unhealthy."""
-    health = read_status(StageContext.of(region, at, reading=True))
+    health = read_status(context := StageContext.of(region, at, reading=True))
     if metrics:
         write_atomically(metrics, prometheus_text(health))
     if as_json:
@@ -72,7 +72,7 @@ def status(
                 f"  {name:<9}", f"{time}:00:00Z, {health.age_hours(time)} h ago" if time else "none"
             )
         for alert in health.alerts:
-            print(f"{alert.kind}: {alert.message}")
+            print(f"{alert.kind}: {alert.message_for(context.region.argument)}")
     raise typer.Exit(0 if health.healthy else 1)
 
 

@@ -70,7 +70,7 @@ def load_region(file: str | Path) -> Region:
         if isinstance(section, dict):
             for key in section.keys() & keys:
                 section[key] = _resolve(folder, section[key], key != "store")
-    return _checked(Region, table, redact(file), folder)
+    return _checked(Region, table, redact(file), f"{folder}/{url.rsplit('/', 1)[-1]}")
 
 
 def read_options(settings: list[str]) -> ReadOptions:
@@ -89,9 +89,9 @@ def read_bounds(text: str) -> tuple[float, ...]:
     return _checked(FeedOptions, {"bounds": text.split(",")}, "--bounds").bounds or ()
 
 
-def _checked[S: Section](model: type[S], table: dict[str, Any], source: str, folder: str = "") -> S:
+def _checked[S: Section](model: type[S], table: dict[str, Any], source: str, file: str = "") -> S:
     try:
-        return model.model_validate(table, context=folder)
+        return model.model_validate(table, context=file)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"] if str(part).isidentifier())

@@ -1,5 +1,6 @@
 """region.toml as pydantic models."""
 
+import shlex
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -12,6 +13,7 @@ from pydantic import (
 )
 
 from currentcast.core.parallel import Dask
+from currentcast.core.secrets import redact
 from currentcast.core.settings import Globs, Section, one_or_many
 from currentcast.formats.options import SteppedOptions
 from currentcast.monitor.settings import Monitor
@@ -142,7 +144,7 @@ class Region(Section):
     alerts: Alerts = Alerts()
     dask: Dask = Dask()
     schedule: Schedule = Schedule()
-    _folder: str = ""
+    _file: str = ""
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -160,7 +162,12 @@ class Region(Section):
     @property
     def folder(self) -> str:
         """Where region.toml lies. Every path in the settings is already resolved against it."""
-        return self._folder
+        return self._file.rpartition("/")[0]
 
-    def model_post_init(self, folder: str | None) -> None:
-        self._folder = folder or ""
+    @property
+    def argument(self) -> str:
+        """Its region.toml as the argument of a command: quoted for a shell, and without secrets."""
+        return shlex.quote(redact(self._file))
+
+    def model_post_init(self, file: str | None) -> None:
+        self._file = file or ""

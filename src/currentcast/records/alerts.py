@@ -1,14 +1,17 @@
 """Alerts: what was found, each change of state, and the messages still to deliver."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from currentcast.core.timesteps import day_of
-from currentcast.records.alert_kinds import KINDS
+from currentcast.records.alert_kinds import BY_HARM, KINDS
 from currentcast.records.base import Record, Time
+
+_CAUSE = ". Likely cause: "
 
 
 class Reference(Record):
@@ -41,27 +44,42 @@ class Finding(Record):
         return KINDS[self.kind].bars_training
 
     @property
-    def details(self) -> str:
-        kind = KINDS[self.kind]
-        action = kind.action.format(subject=self.subject)
-        cause = self.cause or kind.cause
-        return f"{self.figures}. Likely cause: {cause}{'.' * (not cause.endswith('?'))} {action}"
+    def likely_cause(self) -> str:
+        return self.cause or KINDS[self.kind].cause
+
+    def advice(self, region: str) -> list[str]:
+        """What to do: prose and commands by turns. `region` is quoted for a shell already."""
+        argument = "-- " * self.subject.startswith("-") + shlex.quote(self.subject)
+        pieces = KINDS[self.kind].action.replace("REGION", "{region}").split("`")
+        return [
+            piece.format(region=region, subject=argument if index % 2 else self.subject)
+            for index, piece in enumerate(pieces)
+        ]
+
+    def message_for(self, region: str) -> str:
+        """With commands that can be pasted."""
+        cause = self.likely_cause + "." * (not self.likely_cause.endswith("?"))
+        return f"{self.title}: {self.figures}{_CAUSE}{cause} {'`'.join(self.advice(region))}"
 
     @property
     def message(self) -> str:
-        return f"{self.title}: {self.details}"
+        return self.message_for("REGION")
 
     @property
     def all_clear(self) -> str:
         advice = "Nothing to do."
         if self.bars_training:
             advice = "Its hours count for training again; [[radar.qc.exclude]] keeps bad ones out."
-        began = day_of(self.since)
-        return f"No longer so: {self.title}. It began on {began}: {self.figures}. {advice}"
+        over = KINDS[self.kind].over.format(subject=self.subject)
+        return f"{over}. The trouble began on {day_of(self.since)} and is over. {advice}"
 
     def dismissal(self, why: str) -> str:
         """For an alert that ends although its cause has not."""
         return f"Still so, but no longer watched: {self.title}, since {day_of(self.since)}. {why}."
+
+
+def worst_first(alerts: Iterable[Finding]) -> list[Finding]:
+    return sorted(alerts, key=lambda alert: (BY_HARM.index(alert.kind), alert.since, alert.name))
 
 
 class AlertChange(Record):
@@ -74,6 +92,12 @@ class AlertChange(Record):
     @property
     def name(self) -> str:
         return f"{self.kind} {self.subject}".strip()
+
+    @property
+    def finding(self) -> Finding:
+        """What fired, as far as its message tells."""
+        found = Finding(kind=self.kind, subject=self.subject, figures="", since=self.time)
+        return found.but(figures=self.message.removeprefix(f"{found.title}: ").partition(_CAUSE)[0])
 
 
 class Undelivered(Record):

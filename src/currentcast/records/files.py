@@ -76,6 +76,7 @@ class Upkeep(Record):
     """What housekeeping has found."""
 
     checked: str = ""  # the partition at which the nightly check stopped
+    checked_at: OptionalTime = None
     damage: dict[str, str] = {}  # "missing" or "damaged", by the object's name
     refused: str = ""  # why the last sweep was not made
     since: OptionalTime = None

@@ -1,5 +1,6 @@
 """Trained models, and the decisions about them."""
 
+import re
 from typing import Annotated
 
 from pydantic import ConfigDict, Field, JsonValue
@@ -88,6 +89,12 @@ class Decision(Record):
     action: str
     model: str
     reason: str
+
+    @property
+    def withdrawn(self) -> str:
+        """The model that a rollback took out of use. Its `model` is the one that came back."""
+        named = re.search(r"withdrew (\S+);", self.reason) if self.action == "rolled back" else None
+        return named[1] if named else ""
 
 
 class LastTraining(Record):

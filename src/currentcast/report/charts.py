@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from currentcast.report.words import method_name
+
 type Spec = dict[str, Any]  # JSON, or the variables of a template
 
 CM = 100  # pages give speeds in cm/s
@@ -15,6 +17,7 @@ CM = 100  # pages give speeds in cm/s
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
 _STYLES = {
     "hybrid": (BLUE, "solid", 3),
+    "combined": ("#7b3294", "solid", 3),
     "som": (ORANGE, "solid", 2),
     "eof-ar": ("#56b4e9", "dashed", 2),
     "tidal-persistence": (GREEN, "dotdash", 1.5),
@@ -53,14 +56,20 @@ def scale(palette: str, label: str, values: ArrayLike, high: float | None = None
         unit = 10 ** np.floor(np.log10(top)) / 2
         high = round(float(np.ceil(top / unit) * unit), 2)
     exceeded = bool((finite > high).any())
-    return {"palette": palette, "label": label, "high": high, "exceeded": exceeded}
+    return {"palette": palette, "label": label, "low": 0, "high": high, "exceeded": exceeded}
+
+
+def signed_scale(label: str, values: ArrayLike) -> Spec:
+    """A colour scale that reaches as far below zero as above."""
+    colours = scale("difference", label, np.abs(np.asarray(values)))
+    return colours | {"low": -colours["high"]}
 
 
 def series(name: str, x: Any, y: ArrayLike, style: tuple[str, str, float] | None = None) -> Spec:
     """One line or set of bars. A forecast method has the same style wherever it appears."""
     colour, dash, width = style or _STYLES.get(name, (VERMILION, "solid", 1.5))
     look = {"colour": colour, "dash": dash, "width": width}
-    return {"name": name, "x": list(x), "y": numbers(y, 3), **look}
+    return {"name": method_name(name), "x": list(x), "y": numbers(y, 3), **look}
 
 
 def marks(
@@ -81,6 +90,7 @@ def lines(
     marked: Sequence[Spec] = (),
     size: str = "",
     span: Sequence[float] | None = None,
+    decimals: int = 1,
 ) -> Spec | None:
     """A line chart, along time unless `x_label` is given; None if it would be empty."""
     kept = [one for one in shown if any(y is not None for y in one["y"])]
@@ -91,21 +101,25 @@ def lines(
         margin = (max(x) - min(x)) / 80 or (DAY_MS if x_label is None else 1)
         span = [min(x) - margin, max(x) + margin]
     labels = {"x_label": x_label or "Time (UTC)", "y_label": y_label}
-    layout = {"time": x_label is None, "size": size, "span": span}
+    layout = {"time": x_label is None, "size": size, "span": span, "decimals": decimals}
     return {"kind": "lines", "series": kept, "marks": marked, **labels, **layout}
 
 
 def bars(shown: Sequence[Spec], y_label: str, size: str = "") -> Spec:
     """Bars for each unit of the SOM."""
-    return {"kind": "bars", "series": shown, "x_label": "Unit", "y_label": y_label, "size": size}
+    return {"kind": "bars", "series": shown, "x_label": "Pattern", "y_label": y_label, "size": size}
 
 
 def layered_map(
-    geo: Spec, layers: Mapping[str, ArrayLike], colours: Spec, shown: Sequence[int] = (0,)
+    geo: Spec,
+    layers: Mapping[str, ArrayLike],
+    colours: Spec,
+    unit: str,
+    shown: Sequence[int] = (0,),
 ) -> Spec:
     """Maps side by side, each of one layer of values at a time, starting with those `shown`."""
     values = pack(np.array(list(layers.values())), colours["high"] / 2000)
-    content = {"names": list(layers), "values": values, "shown": list(shown)}
+    content = {"names": list(layers), "values": values, "shown": list(shown), "unit": unit}
     return {"kind": "map", "geo": geo, "scale": colours, **content}
 
 
@@ -119,9 +133,14 @@ def figure(value: Any, form: str = ".1f", factor: float = 1) -> str:
 def ranking(errors: Mapping[str, float | None], form: str, factor: float = 1) -> list[list[str]]:
     """Rows of methods and their errors, the best first."""
     known = sorted((error, name) for name, error in errors.items() if error is not None)
-    return [[name, figure(error, form, factor)] for error, name in known]
+    return [[method_name(name), figure(error, form, factor)] for error, name in known]
 
 
 def when(time: Any) -> str:
     """Write a time to the minute. Every time on the site is UTC."""
     return str(np.datetime64(time, "m")).replace("T", " ")
+
+
+def iso(time: Any) -> str:
+    """Write a time as a browser reads it."""
+    return f"{np.datetime64(time, 'm')}Z"

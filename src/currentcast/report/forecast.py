@@ -4,16 +4,12 @@ import numpy as np
 import xarray as xr
 
 from currentcast.formats.export.cf import one_forecast
-from currentcast.report.charts import CM, Spec, milliseconds, pack, scale, when
+from currentcast.report.charts import CM, Spec, milliseconds, pack, scale
 from currentcast.report.geography import Geography
+from currentcast.report.words import basis_text
 
 PAST_HOURS = 48
 FINE_CELLS = 3000  # above this, whole cm/s keep the page light
-
-
-def basis_text(name: str) -> str:
-    """Put the name of what a forecast rests on into words."""
-    return name.replace("_", " ").replace("previous run", "an older wind run")
 
 
 def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) -> Spec:
@@ -35,7 +31,7 @@ def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) 
     off_centre = np.hypot(lat - lat.mean(), (lon - lon.mean()) * geography.cosine)
     merit = np.isfinite(speed[0]) * (1 + past["u"].count("time").values)
     return {
-        "time": when(forecast["issue_time"].values),
+        "time": forecast["issue_time"].values,
         "cells": count,
         "leads": forecast.sizes["time"],
         "chart": {

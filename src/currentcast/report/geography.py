@@ -1,6 +1,6 @@
 """What every map of a region shares: its cells, coast and stations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -18,7 +18,10 @@ MOORING_SPAN_DEGREES, LEAST_SPAN_DEGREES = 0.7, 0.05  # a lone cell is shown wit
 
 
 class Geography:
-    """`stations` maps a name to a latitude and longitude; `land` is the user's GeoJSON."""
+    """`stations` maps a name to a latitude and longitude; `land` is the user's GeoJSON.
+
+    The stations that are `silent` are drawn hollow.
+    """
 
     def __init__(
         self,
@@ -26,10 +29,11 @@ class Geography:
         lon: NDArray[np.float64],
         stations: Mapping[str, Sequence[float]],
         land: str | None,
+        silent: Collection[str] = (),
     ) -> None:
         self.lat, self.lon, self._land = lat, unwrapped(lon), land
         self.cosine = float(np.cos(np.radians(lat.mean())))
-        self.station_names = list(stations)
+        self.station_names, self._silent = list(stations), silent
         self.station_lat, east = np.reshape([at[:2] for at in stations.values()], (-1, 2)).T
         self.station_lon = self.lon[0] + wrapped(east - self.lon[0])
         self.scattered = lat.size <= HANDFUL
@@ -61,6 +65,7 @@ class Geography:
             "land": self._coast,
             "stations": {
                 "name": self.station_names,
+                "silent": [name in self._silent for name in self.station_names],
                 "lat": numbers(self.station_lat, 5),
                 "lon": numbers(self.station_lon, 5),
             },

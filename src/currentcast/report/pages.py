@@ -1,6 +1,7 @@
 """Turn views into the files of a site."""
 
 from functools import cache
+from hashlib import blake2b
 from importlib.metadata import distribution, version
 from importlib.resources import files
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from currentcast.report.charts import Spec
+from currentcast.report.charts import Spec, iso, when
+from currentcast.report.words import method_name, method_terms
 
+INDEX = "index.html"
+_UNKNOWN_EDITION = "unknown"
 _TITLES = {
     "now": "Now",
     "skill": "Skill",
@@ -21,22 +25,28 @@ _TITLES = {
 
 
 def render(views: dict[str, Spec | None], **shared: Any) -> dict[str, bytes]:
-    """Render one page for each view, the first as index.html, beside the scripts they need."""
-    names = {page: f"{page}.html" for page in views} | {next(iter(views)): "index.html"}
+    """Render one page for each view, the first as index.html, beside the scripts they need.
+
+    The files are in the order in which to write them: each after all that it leads to.
+    """
+    names = {page: f"{page}.html" for page in views} | {next(iter(views)): INDEX}
     menu = [(names[page], _TITLES[page]) for page in views]
     pages = {
         names[page]: _templates()
         .get_template(f"{page}.html")
-        .render(
-            view=view,
-            title=_TITLES[page],
-            menu=menu,
-            **shared,
-        )
+        .render(view=view, title=_TITLES[page], menu=menu, edition=_UNKNOWN_EDITION, **shared)
         .encode(errors="replace")
-        for page, view in views.items()
+        for page, view in reversed(views.items())
     }
-    return pages | _assets()
+    blank = f'data-edition="{_UNKNOWN_EDITION}"'.encode()
+    if blank not in pages[INDEX]:  # a hindcast or a replay is finished
+        return _assets() | pages
+    # An open page asks for edition.js now and then, and reloads when it names another edition.
+    edition = blake2b(b"".join(pages.values()), digest_size=8).hexdigest().encode()
+    pages = {
+        name: page.replace(blank, b'data-edition="%s"' % edition, 1) for name, page in pages.items()
+    }
+    return _assets() | pages | {"edition.js": b'published("%s");\n' % edition}
 
 
 @cache
@@ -49,6 +59,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"iso": iso, "when": when, "method": method_name}
+    environment.globals["method_terms"] = method_terms
     environment.globals["version"] = version("currentcast")
     return environment
 

@@ -47,7 +47,7 @@ def patterns_view(
         "unit": path[0]["unit"] if path else int(frequency.argmax()),
         "panels": _panels(sums, cells, speeds | {"palette": "sea"}),
     }
-    labels = [f"Unit {unit}: {share:.1f}% of the time" for unit, share in enumerate(frequency)]
+    labels = [f"Pattern {unit}: {share:.1f}% of the time" for unit, share in enumerate(frequency)]
     if "wind_u" in atlas:
         wind = np.column_stack([atlas[f"wind_{name}"].mean("point").values for name in "uv"])
         chart["wind"] = numbers(wind)
@@ -61,7 +61,7 @@ def patterns_view(
         "labels": labels,
         "by_wind": by_wind,
         "correlation": model.summary.pattern_correlation if known.sum() > 1 else None,
-        "by_unit": [] if sums is None else _by_unit(sums),
+        "by_unit": None if sums is None else _by_unit(sums),
     }
 
 
@@ -104,7 +104,7 @@ def _tile_layout(geography: Geography, cells: NDArray[np.intp], most: int) -> Sp
 def _panels(sums: xr.Dataset | None, cells: NDArray[np.intp], speeds: Spec) -> list[Spec]:
     """Maps of one unit, as in figure 4 of Vilibić et al. (2016)."""
     if sums is None or not sums["unit_map"].sel(field="n").any():
-        return [{"title": "The unit's pattern", "scale": speeds}]
+        return [{"title": "The pattern", "scale": speeds}]
     fields = sums["unit_map"].isel(cell=cells).to_dataset("field")
 
     def mean(name: str) -> NDArray:
@@ -115,33 +115,35 @@ def _panels(sums: xr.Dataset | None, cells: NDArray[np.intp], speeds: Spec) -> l
         return {name: pack(CM * mean(f"{prefix}_{name}"), 0.1) for name in "uv"}
 
     som, roms = (CM * np.sqrt(mean(f"{name}_error2")) for name in ("som", "roms"))
-    errors = charts.scale("error", "RMSE (cm/s)", [som, roms])
+    errors = charts.scale("error", "Typical error (cm/s)", [som, roms])
     panels = [
-        {"title": "SOM forecast and its error", "scale": errors, "error": pack(som, 0.1)},
+        {"title": "The pattern and its error", "scale": errors, "error": pack(som, 0.1)},
         {"title": "Mean measured current", "scale": speeds, **vectors("m")},
     ]
     if np.isfinite(roms).any():
-        title = "Mean ROMS forecast and its error"
+        title = "The ocean model's mean and its error"
         panels.insert(1, {"title": title, "scale": errors, "error": pack(roms, 0.1)})
         panels[1] |= vectors("roms")
     return panels
 
 
-def _by_unit(sums: xr.Dataset) -> list[Spec]:
+def _by_unit(sums: xr.Dataset) -> Spec | None:
     """Error and frequency of each unit, as in figure 3 of Vilibić et al. (2016)."""
     errors = CM * measures.rmse(sums["by_unit"].sel(filter="low-passed"))["rmse"]
-    with_roms = errors.sel(sample="with-roms")
-    errors = with_roms if with_roms.notnull().any() else errors.sel(sample="all")
-    shown = [
-        charts.series(name, [], errors.sel(forecaster=name).values)
-        for name in ("som", "roms", "hybrid")
-        if name in errors["forecaster"] and errors.sel(forecaster=name).notnull().any()
-    ]
-    if not shown:
-        return []
+    with_roms = bool(errors.sel(sample="with-roms").notnull().any())
+    errors = errors.sel(sample="with-roms" if with_roms else "all").dropna("forecaster", how="all")
+    names = errors["forecaster"].values.tolist()
+    if not names:
+        return None
+    shown = [charts.series(name, [], row) for name, row in zip(names, errors.values, strict=True)]
     hours = sums["unit_hours"].values
     often = charts.series("share of forecast hours", [], 100 * hours / hours.sum(), _GREY)
-    return [charts.bars(shown, "Vector RMSE (cm/s)"), charts.bars([often], "Share (%)", "short")]
+    return {
+        "errors": charts.bars(shown, "Typical error (cm/s)"),
+        "shares": charts.bars([often], "Share (%)", "short"),
+        "methods": names,
+        "with_roms": with_roms,
+    }
 
 
 _GREY = ("#8a96a3", "solid", 1)

@@ -11,40 +11,47 @@ from currentcast.records.alerts import AlertChange
 from currentcast.records.currents import ScoresDay
 from currentcast.records.models import Decision
 from currentcast.report import charts
+from currentcast.report.areas import areas_view
 from currentcast.report.charts import CM, Spec, figure
 from currentcast.report.geography import Geography
+from currentcast.report.models import decision_rows
+from currentcast.report.words import method_name
 from currentcast.verify import measures
+from currentcast.verify.merging import BAND_HOURS
 
 type ByDay = dict[np.datetime64, dict[str, np.ndarray]]  # each forecaster's sums
 
-RMSE = "Vector RMSE (cm/s)"
-_FILTERS = {"unfiltered": "Unfiltered", "low-passed": "Low-passed (33 h)"}
+RMSE = "Typical error (cm/s)"
+LEAD = "Hours ahead"
+_FILTERS = {"unfiltered": "Hourly currents", "low-passed": "Tides removed"}
 _SAMPLES = {
-    "with-roms": "where ROMS has a value",
+    "with-roms": "where the ocean model has a value",
     "all": "all cells",
-    "covered-with-roms": "60% coverage, where ROMS has a value",
-    "covered": "cells with 60% coverage",
+    "covered-with-roms": "well measured and in the ocean model",
+    "covered": "well measured cells",
 }
-_OVER_TIME = ("hybrid", "som", "persistence")  # more lines at first would hide one another
-_WITH_ROMS = ", where ROMS has a value"
+_OWN = ("combined", "hybrid", "som")  # the methods that are set against the ocean model
+_OVER_TIME = (*_OWN, "persistence")  # more lines at first would hide one another
+_WITH_ROMS = ", in the ocean model's area"
 # Heading, measure, format, factor.
 _COLUMNS = (
-    ("RMSE (cm/s)", "rmse", ".1f", CM),
-    ("Skill over persistence", "skill_over_persistence", ".0%", 1),
-    ("Skill over ROMS", "skill_over_roms", ".0%", 1),
+    (RMSE, "rmse", ".1f", CM),
+    ("Less error than no change", "skill_over_persistence", ".0%", 1),
+    ("Less error than the ocean model", "skill_over_roms", ".0%", 1),
     ("Correlation", "correlation", ".2f", 1),
-    ("Veering (°)", "veering_degrees", ".0f", 1),
-    ("Speed ratio", "speed_ratio", ".2f", 1),
+    ("Turned left by (°)", "veering_degrees", ".0f", 1),
+    ("Speed ÷ measured", "speed_ratio", ".2f", 1),
     ("Bias east (cm/s)", "bias_u", ".1f", CM),
     ("Bias north (cm/s)", "bias_v", ".1f", CM),
-    ("Particle miss at 24 h (km)", "separation_km", ".1f", 1),
+    ("Drift miss at 24 h (km)", "separation_km", ".1f", 1),
 )
 
 
-def skill_view(sums: xr.Dataset, geography: Geography) -> Spec | None:
+def skill_view(sums: xr.Dataset, geography: Geography, published: str) -> Spec | None:
     """Describe merged sums, or return None if nothing has been scored."""
     overall = measures.overall(sums).transpose("filter", "sample", "forecaster")
     by_lead = measures.rmse(sums["by_lead"])["rmse"]
+    gaps = _gaps_by_lead(sums)
     single = sums.sizes["cell"] == 1
     views = [
         _view(
@@ -52,6 +59,7 @@ def skill_view(sums: xr.Dataset, geography: Geography) -> Spec | None:
             overall.sel(filter=which, sample=sample),
             by_lead.sel(filter=which, sample=sample),
         )
+        | _against(gaps, which, sample, published)
         for which, filter_text in _FILTERS.items()
         for sample, sample_text in _SAMPLES.items()
         if overall["n"].sel(filter=which, sample=sample).any()
@@ -65,7 +73,11 @@ def skill_view(sums: xr.Dataset, geography: Geography) -> Spec | None:
         "first": str(sums["day"].values[0])[:10],
         "last": str(sums["day"].values[-1])[:10],
         "coverage": figure(inside / count, ".0%") if count else None,
-        "map": None if single else _error_map(sums, geography),
+        "published": published,
+        "methods": overall["forecaster"].values[overall["n"].any(["filter", "sample"])].tolist(),
+        "areas": areas_view(sums),
+        "map": None if single else _error_map(sums, geography, published),
+        "difference": None if single else _difference_map(sums, geography, published),
     }
 
 
@@ -96,16 +108,21 @@ def over_time(
         charts.series("evidence of drift", noon, levels, (charts.BLUE, "solid", 2.5)),
         charts.series("limit", span, [1, 1], (charts.VERMILION, "dashed", 1.5)),
     ]
-    chart = charts.lines(against_limit, "Drift ÷ limit", marked=marked, size="short", span=span)
+    chart = charts.lines(
+        against_limit, "Evidence ÷ limit", marked=marked, size="short", span=span, decimals=2
+    )
     return {"daily": daily, "drift": chart}
 
 
 def events(decisions: Iterable[Decision], alerts: Iterable[AlertChange]) -> list[Spec]:
     """Marks for the new champions and the alerts that fired."""
-    changes = [one for one in decisions if one.action in ("promoted", "rolled back")]
-    promoted = [(one.time, f"{one.model} {one.action}") for one in changes]
-    fired = [(alert.time, alert.name) for alert in alerts if alert.state == "firing"]
-    marked = charts.marks("new champion", charts.GREEN, "triangle", promoted)
+    promoted = [
+        (one.time, ", ".join(f"{model} {action}" for _, action, model, _ in decision_rows([one])))
+        for one in decisions
+        if one.action in ("promoted", "rolled back")
+    ]
+    fired = [(alert.time, alert.finding.title) for alert in alerts if alert.state == "firing"]
+    marked = charts.marks("change of model", charts.GREEN, "triangle", promoted)
     return marked + charts.marks("alert", charts.VERMILION, "diamond", fired)
 
 
@@ -142,32 +159,78 @@ def _view(title: str, overall: xr.Dataset, by_lead: xr.DataArray) -> Spec:
         )
         interval = f" ({low} to {high})" * bool(np.isfinite(scores["excess_low"][index]))
         against = "–" if names[index] == "hybrid" else excess + interval
-        rows.append([names[index], cells[0], against, *cells[1:]])
+        rows.append([method_name(names[index]), cells[0], against, *cells[1:]])
     headings = [heading for heading, *_ in columns]
     leads = by_lead["lead"].values.tolist()
     shown = [charts.series(names[index], leads, CM * by_lead.values[index]) for index in scored]
     return {
         "title": title,
         "count": f"{scores['n'].max():,.0f}",
-        "headings": ["Method", headings[0], "Less hybrid's, with 95% interval", *headings[1:]],
+        "headings": ["Method", headings[0], "More than hybrid (cm/s), 95% interval", *headings[1:]],
         "rows": rows,
-        "chart": charts.lines(shown, RMSE, x_label="Lead (hours)"),
+        "chart": charts.lines(shown, RMSE, x_label=LEAD),
     }
 
 
-def _error_map(sums: xr.Dataset, geography: Geography) -> Spec:
-    errors = CM * measures.rmse(sums["by_cell"].sel(filter="unfiltered"))["rmse"]
-    layers = {
-        name + suffix: values
-        for sample, suffix in (("all", ""), ("with-roms", _WITH_ROMS))
-        for name, values in zip(
-            errors["forecaster"].values, errors.sel(cell_sample=sample).values, strict=True
-        )
-        if np.isfinite(values).any() and (not suffix or name in ("hybrid", "som", "roms"))
-    }
-    pair = [name + _WITH_ROMS for name in ("hybrid", "roms")]
-    pair = pair if pair[1] in layers else ["hybrid", "persistence"]
+def _gaps_by_lead(sums: xr.Dataset) -> dict[str, xr.Dataset]:
+    """By reference method, how much more error our own have in each band of leads."""
+    if "by_band" not in sums:  # until the scores are next added up
+        return {}
+    by_band = sums["by_band"].rename(pair="stat").assign_coords(stat=["n", "error2"])
+    names, gaps = sums.indexes["forecaster"], {}
+    for reference in names.intersection(["persistence", "roms"]):
+        samples = [name for name in _SAMPLES if _reference(name) == reference]
+        own = [name for name in _OWN if name in names]
+        compared = by_band.sel(forecaster=[*own, reference], sample=samples)
+        gaps[reference] = CM * measures.differences(compared, reference).sel(forecaster=own)
+    return gaps
+
+
+def _reference(sample: str) -> str:
+    return "roms" if sample.endswith("with-roms") else "persistence"
+
+
+def _against(gaps: Mapping[str, xr.Dataset], which: str, sample: str, published: str) -> Spec:
+    reference, chart = _reference(sample), None
+    if reference in gaps:
+        gap, shown = gaps[reference].sel(filter=which, sample=sample), []
+        for name in gap["forecaster"].values.tolist():
+            one = gap.sel(forecaster=name)
+            line = charts.series(name, gap["band"].values.tolist(), one["excess"])
+            band = {end: charts.numbers(one[f"excess_{end}"]) for end in ("low", "high")}
+            shown.append(line | band | {"hidden": name != published})
+        chart = charts.lines(shown, "Difference in error (cm/s)", x_label=LEAD, size="short")
+    return {"reference": reference, "gap": chart and chart | {"signed": True, "band": BAND_HOURS}}
+
+
+def _cell_errors(sums: xr.Dataset, sample: str) -> dict[str, np.ndarray]:
+    pairs = sums["by_cell"].sel(filter="unfiltered", cell_sample=sample)
+    errors = (CM * measures.rmse(pairs)["rmse"]).dropna("forecaster", how="all")
+    return dict(zip(errors["forecaster"].values.tolist(), errors.values, strict=True))
+
+
+def _error_map(sums: xr.Dataset, geography: Geography, published: str) -> Spec:
+    shared = _cell_errors(sums, "with-roms")
+    layers = {method_name(name): errors for name, errors in _cell_errors(sums, "all").items()}
+    layers |= {method_name(n) + _WITH_ROMS: e for n, e in shared.items() if n in (*_OWN, "roms")}
+    pair = [method_name(name) + _WITH_ROMS for name in (published, "roms")]
+    pair = pair if "roms" in shared else [method_name(name) for name in (published, "persistence")]
     shown = [index for index, name in enumerate(layers) if name in pair]
     every = np.array(list(layers.values()))
     colours = charts.scale("error", RMSE, every, charts.scale("", "", every[shown])["high"])
-    return charts.layered_map(geography.spec(slice(sums.sizes["cell"])), layers, colours, shown)
+    geo = geography.spec(slice(sums.sizes["cell"]))
+    return charts.layered_map(geo, layers, colours, "cm/s", shown)
+
+
+def _difference_map(sums: xr.Dataset, geography: Geography, published: str) -> Spec | None:
+    """Each of our own methods' error less the ocean model's, on the same measurements."""
+    errors = _cell_errors(sums, "with-roms")
+    if "roms" not in errors:
+        return None
+    layers = {
+        f"{method_name(name)} less the ocean model": errors[name] - errors["roms"]
+        for name in dict.fromkeys((published, *_OWN))
+        if name in errors
+    }
+    colours = charts.signed_scale("Difference in error (cm/s)", next(iter(layers.values())))
+    return charts.layered_map(geography.spec(slice(sums.sizes["cell"])), layers, colours, "cm/s")

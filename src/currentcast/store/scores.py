@@ -5,7 +5,7 @@ from itertools import groupby
 
 import xarray as xr
 
-from currentcast.core.timesteps import month_of
+from currentcast.core.timesteps import DAY, month_of
 from currentcast.records.currents import ScoresDay
 from currentcast.store.catalogue import RECENT_SCORES, SCORES
 from currentcast.store.manifest import Snapshot
@@ -13,6 +13,8 @@ from currentcast.store.partitions import read_partition
 from currentcast.store.series import read_pieces
 from currentcast.store.upgrades import with_newer_sums
 from currentcast.verify.merging import merge
+
+RECENT = 90 * DAY
 
 
 def merged_scores(snapshot: Snapshot, entries: Mapping[str, ScoresDay]) -> xr.Dataset | None:

@@ -1,4 +1,5 @@
 /* The forecast: a map with a slider, and the past and future of one cell. */
+/* global age, bandChart, CellMap, HOUR_MS, now, painters, PlacePicker, positionText, readable, recall, remember, utc, written */
 "use strict";
 
 const COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split(" ");
@@ -11,96 +12,115 @@ function describeCurrent(u, v) {
   return `${speed.toFixed(0)} cm/s (${knots} kn) toward ${toward}° ${COMPASS[Math.round(toward / 22.5) % 16]}`;
 }
 
-/** One component at a cell: what was measured, then the forecast within its uncertainty. */
-function componentChart(host, label, span) {
-  const figure = newFigure({
-    y_axis_label: `${label} (cm/s)`,
-    x_axis_label: label === "Northward" ? "Time (UTC)" : null,
-    x_range: span,
-    min_border_left: 54,
+/** Both components at one cell: what was measured, then the forecast within its uncertainty. */
+function cellCharts(host, spec, valid) {
+  const earlier = spec.measured_u.map((_, row) => spec.measured_start + row * HOUR_MS);
+  const times = [...earlier, ...valid];
+  const span = [times[0], times.at(-1)];
+  const charts = { u: bandChart(host, "Eastward (cm/s)", span), v: bandChart(host, "Northward (cm/s)", span, "Time (UTC)") };
+  let cell = spec.cell;
+  const column = (rows) => rows.map((row) => row[cell]);
+  const relist = readable(host, Object.values(charts), {
+    name: "cell",
+    x: times,
+    headings: ["Time", "Kind", "Current", "Eastward (cm/s)", "Northward (cm/s)", "90% within (cm/s)"],
+    row(index) {
+      const lead = index - earlier.length;
+      const rows = lead < 0 ? [spec.measured_u[index], spec.measured_v[index]] : [spec.u, spec.v, spec.radius].map((all) => all[lead]);
+      const [u, v, radius] = rows.map((row) => row[cell]);
+      const current = isNaN(u) ? ["–", "–"] : [lead < 0 ? "measured" : "forecast", describeCurrent(u, v)];
+      return [utc(times[index]), ...current, ...[u, v, radius].map((value) => written(value, 1))];
+    },
   });
-  setDayTicks(figure, span, host.clientWidth);
-  const past = table({ x: [], y: [] });
-  const future = table({ x: [], y: [], low: [], high: [] });
-  const now = new Bokeh.Span({ dimension: "height", line_color: "#d55e00", line_width: 1.5 });
-  figure.add_layout(now);
-  figure.varea(field("x"), field("low"), field("high"), { source: future, fill_color: "#c7e0f1" });
-  const renderers = [
-    figure.line(field("x"), field("y"), { source: future, color: "#0072b2", line_width: 2 }),
-    figure.scatter(field("x"), field("y"), { source: past, color: INK, size: 2.5 }),
-  ];
-  figure.line(field("x"), field("y"), { source: past, color: INK, alpha: 0.35 });
-  hover(figure, renderers, "@y{0.0} cm/s");
-  return { past, future, now, shown: Bokeh.Plotting.show(figure, element("div", host, "plot short")) };
+  return {
+    draw: () => Promise.all(Object.values(charts).map((chart) => chart.draw())),
+    showTime: (time) => Object.values(charts).forEach((chart) => (chart.rule.location = time)),
+    showCell(index) {
+      cell = index;
+      const radius = column(spec.radius);
+      for (const [name, chart] of Object.entries(charts)) {
+        const middle = column(spec[name]);
+        const [low, high] = [-1, 1].map((side) => middle.map((value, i) => value + side * radius[i]));
+        chart.dots.data = { x: earlier, y: column(spec[`measured_${name}`]) };
+        chart.setBand(valid, middle, low, high);
+      }
+      relist();
+    },
+  };
 }
 
 painters.forecast = async (host, spec) => {
   const part = (name) => host.querySelector(`#${name}`);
   const [slider, play, cellBox] = ["lead", "play", "cell"].map(part);
   const valid = spec.leads.map((lead) => spec.issued + lead * HOUR_MS);
-  const earlier = spec.measured_u.map((_, row) => spec.measured_start + row * HOUR_MS);
   const map = new CellMap(part("forecast-map"), spec.geo, spec.scale);
-  const ring = table({ x: [], y: [] });
-  const look = { size: 16, fill_color: null, line_color: "#d55e00", line_width: 2.5 };
-  map.figure.scatter(field("x"), field("y"), { source: ring, ...look });
-  const span = [earlier[0], valid.at(-1)];
-  const charts = {
-    u: componentChart(part("cell-charts"), "Eastward", span),
-    v: componentChart(part("cell-charts"), "Northward", span),
-  };
-  let cell = spec.cell;
+  const charts = cellCharts(part("cell-charts"), spec, valid);
+  const usable = (cell) => cell < spec.u[0].length && !isNaN(spec.u[0][cell]);
+  const picker = new PlacePicker(part("picker"), [map], { show: showCell, usable });
 
   function showReading() {
+    const [u, v, radius] = [spec.u, spec.v, spec.radius].map((rows) => rows[slider.value - 1][picker.cell]);
+    part("reading").textContent = isNaN(u) ? "No forecast here" : describeCurrent(u, v);
+    const why = picker.cell === null ? "This place is outside the area that is measured." : "Too little has been measured here.";
+    part("spread").textContent = isNaN(radius) ? why : `Nine times in ten the current is within ${radius.toFixed(0)} cm/s of this.`;
+  }
+
+  function showTime() {
     const row = slider.value - 1;
-    const [u, v, radius] = [spec.u, spec.v, spec.radius].map((rows) => rows[row][cell]);
-    part("reading").textContent = isNaN(u) ? "No forecast for this cell" : describeCurrent(u, v);
-    part("spread").textContent = isNaN(radius)
-      ? "Too little has been measured here."
-      : `Nine times in ten the current is within ${radius.toFixed(0)} cm/s of this.`;
+    part("valid").textContent = slider.ariaValueText = `${utc(valid[row])} (+${spec.leads[row]} h)`;
+    part("basis").textContent = `That is ${age(valid[row], "ago")}. ${spec.notes[row]}`;
   }
 
   function showLead() {
     const row = slider.value - 1;
     const [u, v] = [spec.u[row], spec.v[row]];
     map.update(u.map((east, i) => Math.hypot(east, v[i])), { u, v, full: spec.scale.high });
-    part("valid").textContent = slider.ariaValueText = `${utc(valid[row])} (+${spec.leads[row]} h)`;
-    part("basis").textContent = spec.notes[row];
-    for (const chart of Object.values(charts)) chart.now.location = valid[row];
+    charts.showTime(valid[row]);
+    showTime();
     showReading();
   }
 
-  function showCell(index) {
-    cellBox.value = cell = index;
-    const [x, y] = [spec.geo.lon[cell], spec.geo.lat[cell]];
-    ring.data = { x: [x], y: [y] };
-    part("place").textContent = `${latitude(y)}, ${longitude(x)}`;
-    const column = (rows) => rows.map((row) => row[cell]);
-    const radius = column(spec.radius);
-    for (const [name, chart] of Object.entries(charts)) {
-      const middle = column(spec[name]);
-      const [low, high] = [-1, 1].map((side) => middle.map((value, i) => value + side * radius[i]));
-      chart.past.data = { x: earlier, y: column(spec[`measured_${name}`]) };
-      chart.future.data = { x: valid, y: middle, low, high };
-    }
+  function showCell(cell) {
+    cellBox.value = cell ?? "";
+    part("place").textContent = positionText(picker.place);
+    part("cell-history").classList.toggle("absent", cell === null);
+    if (cell !== null) charts.showCell(cell);
     showReading();
+  }
+
+  /** Until the reader chooses a lead, the map follows the present hour. */
+  function followClock() {
+    const present = Math.floor((now() - spec.issued) / HOUR_MS);
+    const wanted = Number(recall("lead") ?? present);
+    if (!timer && spec.leads.includes(wanted) && wanted !== Number(slider.value)) {
+      slider.value = wanted;
+      showLead();
+    } else showTime();
   }
 
   let timer = null;
-  play.addEventListener("click", () => {
+  function togglePlay() {
     const step = () => {
       slider.value = (slider.value % valid.length) + 1;
       showLead();
     };
     timer = timer ? clearInterval(timer) : setInterval(step, 250);
     play.textContent = timer ? "Pause" : "Play";
+    remember("play", timer ? "on" : null);
+    if (!timer) remember("lead", slider.value);
+  }
+
+  play.addEventListener("click", togglePlay);
+  slider.addEventListener("input", () => {
+    remember("lead", slider.value);
+    showLead();
   });
-  slider.addEventListener("input", showLead);
-  cellBox.addEventListener("input", () => cellBox.value && cellBox.validity.valid && showCell(+cellBox.value));
-  map.figure.on_event("tap", ({ x, y }) => showCell(map.nearest(x, y)));
-  // Start at the present hour, if the forecast still covers it.
-  const present = Math.round((Date.now() - spec.issued) / HOUR_MS);
-  if (spec.leads.includes(present)) slider.value = present;
-  showCell(cell);
+  cellBox.addEventListener("input", () => cellBox.value && cellBox.validity.valid && picker.choose(picker.centre(+cellBox.value)));
+  addEventListener("tick", followClock);
+  charts.showCell(spec.cell); // a chart needs some values to be drawn, even while it is out of sight
+  picker.start(spec.cell);
   showLead();
-  await Promise.all([map.show(), charts.u.shown, charts.v.shown]);
+  followClock();
+  if (recall("play")) togglePlay();
+  await Promise.all([map.show(), charts.draw()]);
 };

@@ -1,4 +1,6 @@
 /* Maps: coloured cells and arrows, with the coast and the stations. */
+/* global Bokeh, colourScale, element, field, FONT, hover, INK, latitude, longitude, MUTED, newFigure, painters */
+/* global PlacePicker, positionText, rememberChoice, table, tickFormatter, written */
 "use strict";
 
 const ARROW_GAP_PX = 21;
@@ -16,13 +18,6 @@ function arrow(x, y, dx, dy, stretch = 1) {
 function arrowColumns(arrows) {
   return { xs: arrows.map(([xs]) => xs), ys: arrows.map(([, ys]) => ys) };
 }
-
-function degrees(value, positive, negative) {
-  return `${+Math.abs(value).toFixed(3)}°${value < 0 ? negative : positive}`;
-}
-
-const latitude = (value) => degrees(value, "N", "S");
-const longitude = (value) => degrees(((value + 540) % 360) - 180, "E", "W");
 
 class CellMap {
   /** `geo` comes from `Geography.spec`, and `scale` from `charts.scale`. */
@@ -54,6 +49,19 @@ class CellMap {
     const pen = { line_color: INK, line_width: 1.1, line_cap: "round", line_join: "round" };
     figure.multi_line(field("xs"), field("ys"), { source: this.arrows, ...pen });
     this.addStations(geo.stations, !small);
+    this.ring = table({ x: [], y: [] });
+    const look = { size: 16, fill_color: null, line_color: "#d55e00", line_width: 2.5 };
+    figure.scatter(field("x"), field("y"), { source: this.ring, ...look });
+  }
+
+  /** Put the ring on the chosen place. */
+  mark(x, y) {
+    this.ring.data = { x: [x], y: [y] };
+  }
+
+  get degreesPerPixel() {
+    const { start, end } = this.figure.y_range;
+    return (end - start) / this.view.frame.bbox.height;
   }
 
   addTools() {
@@ -68,9 +76,12 @@ class CellMap {
   }
 
   addStations(stations, named) {
-    const source = table(stations);
+    const name = stations.name.map((text, i) => (stations.silent[i] ? `${text} (silent)` : text));
+    const fill = stations.silent.map((silent) => (silent ? "white" : "#d55e00"));
+    const edge = stations.silent.map((silent) => (silent ? INK : "white"));
+    const source = table({ lon: stations.lon, lat: stations.lat, name, fill, edge });
     const many = stations.name.length > 16;
-    const look = { marker: "triangle", size: many ? 8 : 13, fill_color: "#d55e00", line_color: "white" };
+    const look = { marker: "triangle", size: many ? 8 : 13, fill_color: field("fill"), line_color: field("edge") };
     const marks = this.figure.scatter(field("lon"), field("lat"), { source, ...look });
     hover(this.figure, [marks], "@name");
     if (!named || many) return;
@@ -121,7 +132,7 @@ class CellMap {
     const { x_range, y_range } = this.figure;
     const { lat, lon, cell, cosine, scattered } = this.geo;
     const { u, v, full } = this.vectors;
-    const pixel = (y_range.end - y_range.start) / this.view.frame.bbox.height;
+    const pixel = this.degreesPerPixel;
     const every = scattered ? 1 : Math.max(1, Math.round((ARROW_GAP_PX * pixel) / cell[1]));
     const length = scattered ? 110 * pixel : Math.min(1.25 * every * cell[1], 70 * pixel);
     // In each block of `every` × `every` cells, the one nearest its middle gets the arrow.
@@ -145,31 +156,44 @@ class CellMap {
     }
     this.arrows.data = arrowColumns(arrows);
   }
-
-  nearest(x, y) {
-    const { lat, lon, cosine } = this.geo;
-    const distances = lat.map((_, i) => Math.hypot((lon[i] - x) * cosine, lat[i] - y));
-    return distances.reduce((best, distance, i) => (distance < distances[best] ? i : best), 0);
-  }
 }
 
 /** One map for each of `spec.shown`, side by side. Each can be switched to any layer. */
 painters.map = (host, spec) => {
-  host.classList.add("columns");
-  const panes = spec.shown.map(() => element("div", host));
-  return Promise.all(spec.shown.map((layer, index) => layerMap(panes[index], spec, layer)));
-};
+  const panes = element("div", host, "columns");
+  const layers = [...spec.shown];
+  const maps = layers.map((_, index) => {
+    const pane = element("div", panes);
+    if (spec.names.length > 1) addChoice(pane, index);
+    const map = new CellMap(pane, spec.geo, spec.scale);
+    hover(map.figure, [map.painted], "@value{0.0[0]}");
+    map.update(spec.values[layers[index]]);
+    return map;
+  });
+  const usable = (cell) => layers.some((layer) => !isNaN(spec.values[layer][cell]));
+  const picker = new PlacePicker(host, maps, { show: showValues, usable, name: `${host.id}-at` });
+  const reading = element("p", host, "reading");
+  reading.role = "status";
 
-function layerMap(host, spec, layer) {
-  const select = spec.names.length > 1 ? element("select", element("div", host, "choice")) : null;
-  const map = new CellMap(host, spec.geo, spec.scale);
-  hover(map.figure, [map.painted], "@value{0.0[0]}");
-  if (select) {
+  function addChoice(pane, index) {
+    const select = element("select", element("div", pane, "choice"));
     select.ariaLabel = "What the map shows";
     spec.names.forEach((name) => element("option", select, "", name));
-    select.selectedIndex = layer;
-    select.addEventListener("change", () => map.update(spec.values[select.selectedIndex]));
+    select.selectedIndex = layers[index];
+    rememberChoice(select, `${host.id}-${index + 1}`);
+    layers[index] = select.selectedIndex;
+    select.addEventListener("change", () => {
+      layers[index] = select.selectedIndex;
+      maps[index].update(spec.values[layers[index]]);
+      showValues(picker.cell);
+    });
   }
-  map.update(spec.values[layer]);
-  return map.show();
-}
+
+  function showValues(cell) {
+    const values = layers.map((layer) => `${spec.names[layer]}: ${written(spec.values[layer][cell], 1)} ${spec.unit}`);
+    reading.textContent = `${positionText(picker.place)}. ${usable(cell) ? values.join("; ") : "No value here"}.`;
+  }
+
+  picker.start();
+  return Promise.all(maps.map((map) => map.show()));
+};

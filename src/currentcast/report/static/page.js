@@ -1,4 +1,6 @@
 /* Finds each chart's JSON in the page and draws it once it is shown. */
+/* global Bokeh, rememberChoice, rememberFold */
+/* exported DAY_MS, utc */
 "use strict";
 
 /** Drawing functions by chart kind; the other scripts add to it. */
@@ -46,34 +48,41 @@ async function drawShown() {
   document.body.dataset.drawn = "no";
   for (const host of document.querySelectorAll("[data-chart]")) {
     if (host.closest("[hidden]") || host.spec) continue;
+    Bokeh.logger.set_level("warn");
     host.spec = JSON.parse(host.querySelector("script").textContent);
     await painters[host.dataset.chart](host, await revive(host.spec));
   }
   document.body.dataset.drawn = "yes";
 }
 
-/** A page that is no longer rebuilt must not go on saying that all is well. */
-function warnIfStale() {
-  const warning = document.getElementById("stale");
-  if (!warning) return;
-  const hours = (Date.now() - Date.parse(warning.dataset.built)) / HOUR_MS;
-  warning.hidden = hours <= Number(warning.dataset.hours);
-  document.body.classList.toggle("stale", !warning.hidden);
-  warning.querySelector("span").textContent =
-    hours < 48 ? `${Math.floor(hours)} hours` : `${Math.floor(hours / 24)} days`;
+/** Put a button after a command, which copies it. */
+function offerCopy(command) {
+  const button = element("button", command.parentNode, "copy", "Copy");
+  command.after(button);
+  button.ariaLabel = `Copy ${command.textContent}`;
+  button.addEventListener("click", async () => {
+    getSelection().selectAllChildren(command);
+    try {
+      await navigator.clipboard.writeText(command.textContent);
+      button.textContent = "Copied";
+    } catch {
+      button.textContent = "Selected"; // plain HTTP has no clipboard
+    }
+  });
 }
 
-warnIfStale();
-setInterval(warnIfStale, 60e3);
-
 addEventListener("DOMContentLoaded", () => {
-  Bokeh.logger.set_level("warn");
   for (const select of document.querySelectorAll("select[data-switch]")) {
+    const views = select.closest("section").querySelectorAll("[data-view]");
+    const show = () => views.forEach((view, index) => (view.hidden = index !== select.selectedIndex));
+    rememberChoice(select, select.dataset.switch);
+    show();
     select.addEventListener("change", () => {
-      const views = select.closest("section").querySelectorAll("[data-view]");
-      views.forEach((view, index) => (view.hidden = index !== select.selectedIndex));
+      show();
       drawShown();
     });
   }
+  document.querySelectorAll("details[id]").forEach((fold) => rememberFold(fold, fold.id));
+  document.querySelectorAll("code.command").forEach(offerCopy);
   drawShown();
 });

@@ -1,4 +1,6 @@
 /* The SOM: every unit's pattern in one sheet, and one unit against ROMS and the radar. */
+/* global arrow, arrowColumns, Bokeh, CellMap, colourScale, describeCurrent, element, field, FONT, INK, newFigure */
+/* global onTap, painters, PlacePicker, positionText, remember, rememberChoice, table */
 "use strict";
 
 function atlasFigure(spec) {
@@ -103,20 +105,38 @@ painters.atlas = async (host, spec) => {
     element("h3", box, "", panel.title);
     return new CellMap(element("div", box), spec.geo, panel.scale, "short");
   });
+  const vectors = (panel) => ["u", "v"].map((name) => (panel[name] ?? spec[name])[select.selectedIndex]);
+  const picker = new PlacePicker(host.querySelector("#picker"), maps, { show: showValues, usable: () => true });
+
+  function showValues(cell) {
+    const texts = spec.panels.map((panel) => {
+      const [u, v] = vectors(panel).map((row) => row[cell]);
+      const error = panel.error?.[select.selectedIndex][cell];
+      return `${panel.title}: ${isNaN(u) ? "no value" : describeCurrent(u, v)}${isNaN(error) ? "" : `, error ${error.toFixed(1)} cm/s`}`;
+    });
+    host.querySelector("#reading").textContent = `${positionText(picker.place)}. ${cell === null ? "No value here" : texts.join(". ")}.`;
+  }
+
   function showUnit(unit) {
     select.selectedIndex = unit;
     const edge = spec.frequency.map((_, other) => (other === unit ? "#0569a8" : "#dde4ea"));
     tiles.data = { ...tiles.data, edge };
     spec.panels.forEach((panel, index) => {
-      const [u, v] = ["u", "v"].map((name) => (panel[name] ?? spec[name])[unit]);
+      const [u, v] = vectors(panel);
       const colours = panel.error?.[unit] ?? u.map((east, i) => Math.hypot(east, v[i]));
       maps[index].update(colours, { u, v, full: spec.scale.high });
     });
+    showValues(picker.cell);
   }
   select.addEventListener("change", () => showUnit(select.selectedIndex));
-  figure.on_event("tap", ({ x, y }) => {
-    if (x >= 0 && x < columns && y >= 0 && y < rows) showUnit(Math.floor(y) * columns + Math.floor(x));
+  onTap(figure, ({ x, y }) => {
+    if (x < 0 || x >= columns || y < 0 || y >= rows) return;
+    showUnit(Math.floor(y) * columns + Math.floor(x));
+    remember("pattern", select.value);
   });
-  showUnit(spec.unit);
+  select.selectedIndex = spec.unit;
+  rememberChoice(select, "pattern");
+  picker.start();
+  showUnit(select.selectedIndex);
   await Promise.all([Bokeh.Plotting.show(figure, plot), ...maps.map((map) => map.show())]);
 };
