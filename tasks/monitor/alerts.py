@@ -100,7 +100,7 @@ def deliver_waiting(context: StageContext) -> None:
         if (claimed := store.transact(partial(_claim, key))) is None:
             return  # another monitor is at it, and will keep the order
         change, waiting = claimed
-        body = f"{change.message} (as of {change.time}:00 UTC)"
+        body = f"{change.message_for(region.argument)} (as of {change.time}:00 UTC)"
         message = Message(region.name, change.kind, change.subject, change.state, body)
         for name in set(waiting) & urls.keys() - failed:
             number, url = urls[name]

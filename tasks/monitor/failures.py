@@ -12,6 +12,7 @@ from filelock import FileLock
 from pydantic import SecretStr
 
 from currentcast.config.loading import load_region, locate
+from currentcast.config.region import argument
 from currentcast.core.digests import digest
 from currentcast.core.errors import CurrentcastError
 from currentcast.core.files import redact, write_atomically
@@ -53,7 +54,7 @@ def tell(region_file: str, flow: str, cause: str | None) -> None:
         file = private_folder() / f"{digest(locate(region_file))}.json"
         with FileLock(file.with_suffix(".lock"), timeout=120):
             before = OnCall.model_validate_json(file.read_bytes()) if file.exists() else OnCall()
-            state = _delivered(_refreshed(before, region_file), flow, cause)
+            state = _delivered(_refreshed(before, region_file), region_file, flow, cause)
             if state != before and (state.urls or before.urls):
                 write_atomically(file, state.model_dump_json(by_alias=True).encode())
     except (OSError, ValueError) as error:
@@ -70,7 +71,7 @@ def _refreshed(state: OnCall, region_file: str) -> OnCall:
     return state
 
 
-def _delivered(state: OnCall, flow: str, cause: str | None) -> OnCall:
+def _delivered(state: OnCall, region_file: str, flow: str, cause: str | None) -> OnCall:
     finding, told = state.failed.get(flow), set(state.told.get(flow, ()))
     if cause and not (finding and told):
         finding = Finding(kind="run-failed", subject=flow, figures=cause, since=to_hour(None))
@@ -79,7 +80,8 @@ def _delivered(state: OnCall, flow: str, cause: str | None) -> OnCall:
     urls = {recipient(url): url for url in map(SecretStr, state.urls)}
     quiet = is_silenced(state.silences, finding.name, to_hour(None))
     waiting = told & urls.keys() if not cause else set() if quiet else urls.keys() - told
-    now, text = ("firing", finding.message) if cause else ("resolved", finding.all_clear)
+    firing = finding.message_for(argument(locate(region_file)))
+    now, text = ("firing", firing) if cause else ("resolved", finding.all_clear)
     message = Message(state.region, finding.kind, flow, now, text)
     reached = {name for name in waiting if deliver(urls[name], message) is None}
     told = told | reached if cause else waiting - reached

@@ -34,7 +34,7 @@ def monitor(context: StageContext) -> list[AlertChange]:
             log.info(f"{change.time} {change.state}: {change.name}")
         else:
             level = logging.WARNING if change.state == "firing" else logging.INFO
-            log.log(level, f"{change.state}: {change.message}")
+            log.log(level, f"{change.state}: {change.message_for(context.region.argument)}")
     if not context.replay:
         deliver_waiting(context)
         names = ", ".join(context.outputs.snapshot().state(ALERTS).open)

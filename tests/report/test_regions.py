@@ -220,6 +220,7 @@ def test_every_kind_of_alert_has_a_rank_and_whole_commands():
             assert words[0] == "currentcast" and "my bay" in words and "$c" not in words
         change = AlertChange(**dict(alert), time=at(0), state="firing", message=alert.message)
         assert change.finding == alert and alert.title not in alert.all_clear
+        assert change.message_for("'my bay'") == alert.message_for("'my bay'")
 
 
 def test_waves_alone(tmp_path, visit):

@@ -128,6 +128,11 @@ class Schedule(Section):
         return text
 
 
+def argument(file: str) -> str:
+    """A path or URL as the argument of a command: quoted for a shell, and without secrets."""
+    return shlex.quote(redact(file))
+
+
 class Region(Section):
     name: str = Field(min_length=1, max_length=100, description="Written into the store.")
     store: str = Field(min_length=1, description="A folder, or `s3://bucket/prefix`.")
@@ -166,8 +171,8 @@ class Region(Section):
 
     @property
     def argument(self) -> str:
-        """Its region.toml as the argument of a command: quoted for a shell, and without secrets."""
-        return shlex.quote(redact(self._file))
+        """Its region.toml, for a command that can be pasted."""
+        return argument(self._file)
 
     def model_post_init(self, file: str | None) -> None:
         self._file = file or ""

@@ -99,6 +99,11 @@ class AlertChange(Record):
         found = Finding(kind=self.kind, subject=self.subject, figures="", since=self.time)
         return found.but(figures=self.message.removeprefix(f"{found.title}: ").partition(_CAUSE)[0])
 
+    def message_for(self, region: str) -> str:
+        """With commands that can be pasted. The stored text names no file, as a region may move."""
+        stored, own = ("`".join(self.finding.advice(name)) for name in ("REGION", region))
+        return self.message.replace(stored, own)
+
 
 class Undelivered(Record):
     to: list[str]  # digests of the URLs that have not had it
