@@ -54,7 +54,7 @@ def test_one_cell_without_wind(moored, visit):
     assert "All is well" in health
     assert "Wind" not in health
     assert "cm/s" in pages["index"].locator("#reading").inner_text()
-    assert "hybrid" in pages["skill"].locator("tbody:visible").inner_text()
+    assert "hybrid" in pages["skill"].locator("#methods tbody:visible").inner_text()
     assert pages["patterns"].locator("#unit option").count() == 20
     assert pages["patterns"].locator(".path li").first.inner_text().startswith("+1 h: pattern")
 
@@ -100,7 +100,7 @@ def test_a_replay_shows_its_own_results(moored, visit):
 
 def test_drift_and_alerts_are_charted_on_the_time_axis_of_the_error(moored, tmp_path, visit):
     region = shutil.copytree(moored.parent, tmp_path / "copy") / "region.toml"
-    levels = {"2024-01-22": 0.0, "2024-01-23": 0.4, "2024-01-25": 1.3}
+    levels = {"2024-01-22": 0.0, "2024-01-23": 0.4, "2024-01-24": 1.3}
 
     def add_drift(transaction):
         for day in transaction.entries(DRIFT):
