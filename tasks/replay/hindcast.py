@@ -16,7 +16,6 @@ from currentcast.core.parallel import run_jobs
 from currentcast.core.progress import progress
 from currentcast.core.timesteps import HORIZON_HOURS, HOUR, day_of, issue_times
 from currentcast.forecast.model import Model
-from currentcast.formats.export.cf import published_method
 from currentcast.store.catalogue import product_named
 from currentcast.store.history import read_totals, span
 from currentcast.store.manifest import Snapshot
@@ -120,7 +119,7 @@ def _job(
     stack = xr.concat(
         periods, "period", data_vars="all", coords="minimal", compat="override", join="override"
     )
-    method = published_method(forecasts)
+    method = model.summary.published
     errors = past_errors(snapshot, model, times[0], times[-1], delays, perfect, method)
     stack = with_drift(stack, score_drift(forecasts, measured, errors.at, method))
     fields = [name for name, values in forecasts.items() if "cell" in values.dims]

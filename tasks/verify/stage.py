@@ -12,7 +12,6 @@ from currentcast.core.digests import digest
 from currentcast.core.log import log
 from currentcast.core.timesteps import DAY, HOUR, MONTH, day_of, hour_of
 from currentcast.forecast.model import Model
-from currentcast.formats.export.cf import published_method
 from currentcast.records.currents import IssuedForecast, ScoresDay, Sums
 from currentcast.store.catalogue import CELLS, FORECAST, MODELS, RECENT_SCORES, SCORES, TOTALS
 from currentcast.store.history import read_totals
@@ -110,7 +109,7 @@ def _score(
                 *(_score_day(outputs, day, measured, model) for day in some), strict=True
             )
             forecasts = join(FORECAST, issued)
-            method = published_method(forecasts)
+            method = model.summary.published
             paths = score_drift(forecasts, measured, errors(method).at, method)
             stack.append(with_drift(join(SCORES, sums), paths))
     return write_series(outputs, SCORES, join(SCORES, stack).fillna(0), _describe)

@@ -52,9 +52,10 @@ class PastErrors:
     """Error fields for any issue within `inputs`, each from what had been measured by then."""
 
     def __init__(self, model: Model, inputs: ForecastInputs, method: str) -> None:
-        self.inputs, self._method = inputs, method
+        self.inputs = inputs
         places, self._stand_ins = _thinned(model)
-        cells, self._model = model.trained_cells[places], model.at_cells(places)
+        cells, self._model = model.trained_cells[places], _at_cells(model, places)
+        self._method = method if self._model.combination else "hybrid"
         roms = inputs.roms and inputs.roms.isel(point=cells[cells < inputs.roms.sizes["point"]])
         self._thinned = replace(inputs, totals=inputs.totals.isel(cell=cells), roms=roms)
         self._first, last = to_hours(inputs.totals["time"].values[[0, -1]]).tolist()
@@ -124,6 +125,21 @@ def _thinned(model: Model) -> tuple[Index, Index]:
         # A k-d tree orders its points so that neighbours in the order lie near each other.
         places = np.sort(evenly_spaced(KDTree(trained, leafsize=1).indices, MOST_CELLS))
     return places, KDTree(trained[places]).query(km)[1]
+
+
+def _at_cells(model: Model, places: Index) -> Model:
+    """`Model.at_cells`, keeping what `combined` needs if the ocean model reaches any of them."""
+    small, cells = model.at_cells(places), model.trained_cells[places]
+    if (combination := model.combination) is None:
+        return small
+    modelled = combination.remainder.trained_cells
+    _, among, own = np.intersect1d(cells, modelled, return_indices=True)
+    if not own.size:
+        return small
+    remainder = combination.remainder.at_cells(own)
+    remainder = replace(remainder, lat=small.lat, lon=small.lon, trained_cells=among)
+    kept = replace(combination, correction=combination.correction.at(own), remainder=remainder)
+    return replace(small, combination=kept)
 
 
 class _NearestSeen:

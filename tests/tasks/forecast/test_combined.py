@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from regions import at, cli, exported, mooring, snapshot_of, write_mooring
 
-from currentcast import open_product
+from currentcast import open_product, track
 from currentcast.store.catalogue import MODELS
 
 DAYS, TRAINED, LAST_RUN = 30, 18, 26
@@ -51,6 +51,9 @@ def test_it_is_published_and_falls_back_where_no_run_reaches(region):
     cli("verify", region, "--at", at(DAYS - 1))
     scores = exported(region, "scores").query("by == 'all'").dropna(subset="coverage90")
     assert scores["forecaster"].tolist() == ["hybrid", "combined"]
+    assert set(exported(region, "scores").dropna(subset="held90")["forecaster"]) == {"combined"}
+    start = {"start": at(LAST_RUN, 12), "hours": 1}
+    assert track(region, (45.2, 13.1), **start).attrs["forecaster"] == "combined"
 
 
 def test_it_sees_no_later_run_and_the_other_methods_see_none(region, tmp_path):
