@@ -187,6 +187,25 @@ def test_a_flag_depends_only_on_its_hour_and_the_day_before(spiked):
         np.testing.assert_array_equal(part["flags"][:, -1], whole[:, hour])
 
 
+def test_the_speed_limit_is_learned_from_the_region():
+    flow, error = np.full((30, 25), 0.5 + 0j), np.full((30, 25), 0.03)
+    flow[::2, :2], error[27, 1] = np.nan, 0.2  # two cells at the edge, seen every other hour
+    flow[25, 0], flow[27, 1], flow[29, 0] = 1.0, 1.0, 1.3
+    edge = totals(flow, u_error=error)
+    assert flags("speed", edge)[[25, 27, 29], [0, 1, 0]].tolist() == [3, 4, 4]
+    assert flags("speed", edge, learned=False)[[25, 27, 29], [0, 1, 0]].tolist() == [1, 1, 1]
+    faster = totals(np.where(flow == 0.5, 0.8, flow), u_error=error)
+    assert flags("speed", faster)[[25, 27, 29], [0, 1, 0]].tolist() == [1, 1, 1]
+
+
+def test_the_learned_limit_spares_a_gale_and_a_strait():
+    gale, strait = np.full((2, 60, 25), 0.2 + 0j)
+    gale[40:] = 1.6
+    strait[:, 12] = 1.9 * np.sin(2 * np.pi * np.arange(60) / 12.42)
+    assert not (flags("speed", totals(gale)) > 1).any()
+    assert not (flags("speed", totals(strait, u_error=0.03)) == 4).any()
+
+
 def test_a_real_tidal_stream_is_kept(data):
     series = read(data / "series/dongji/currents.csv")
     series = series.reindex(time=pd.date_range(*series["time"].values[[0, -1]], freq="h"))

@@ -93,6 +93,11 @@ class TotalLimits(Section):
     )
     speed_suspect: float = Field(default=2.0, gt=0, description="Faster vectors are suspect.")
     speed_fail: float = Field(default=3.0, gt=0, description="Faster vectors fail.")
+    learned: bool = Field(
+        default=True,
+        exclude_if=bool,  # dumps go into digests, so the default must leave them as they are
+        description="Whether the limit on speed is also learned from the region's last day.",
+    )
     median_fail: float = Field(
         default=0.3, gt=0, description="Least distance from the neighbours' median that can fail."
     )

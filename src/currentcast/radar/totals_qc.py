@@ -16,6 +16,7 @@ from currentcast.radar.flags import (
     overall,
 )
 from currentcast.radar.geometry import cartesian_km
+from currentcast.radar.learned_limits import too_fast
 from currentcast.radar.limits import CONTEXT_HOURS, QC, TotalLimits
 from currentcast.radar.robust import row_medians
 
@@ -58,6 +59,9 @@ def check_totals(totals: xr.Dataset, qc: QC) -> xr.Dataset:
     neighbours = _neighbours(totals["lat"].values, totals["lon"].values)
     flags[5], agrees = _spatial_median(vectors, passed, neighbours, limits)
     flags[6] = _spikes(vectors, passed, agrees, limits)
+    if limits.learned:
+        suspect, fail = too_fast(speed, error, np.isfinite(passed))
+        flags[3] = np.maximum(flags[3], grade(True, fail=fail, suspect=suspect))
     flags[:, ~np.isfinite(speed)] = MISSING
     return totals.assign(
         flags=(("test", "time", "cell"), flags, CF_ATTRIBUTES),

@@ -22,9 +22,9 @@ UNIT_MAP = ["n", "som_error2", "m_u", "m_v", "roms_n", "roms_error2", "roms_u", 
 DAYS_AHEAD = 4
 # The forecasters that have a radius90, and the sums of the measured vectors that fell within it.
 INSIDE = frozendict(hybrid="inside_radius", combined="inside_radius_combined")
+_RADII = ("radius90", "radius90_hybrid", "radius90_combined")
 # All that `score` reads of a forecast.
-SCORED = ("forecaster", "issue_time", "lead", "u", "v", "radius90", "unit")
-SCORED += tuple(f"radius90_{name}" for name in INSIDE)
+SCORED = ("forecaster", "issue_time", "lead", "u", "v", "unit", *_RADII)
 
 
 class Measured:
