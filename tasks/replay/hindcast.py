@@ -1,5 +1,6 @@
 """Train once, then forecast and score a later period with every method."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from currentcast.core.arrays import Times
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.core.files import redact
 from currentcast.core.log import log
@@ -28,6 +30,7 @@ from currentcast.tasks.shared.inputs import (
     training_span,
 )
 from currentcast.tasks.shared.past_errors import past_errors
+from currentcast.tracks.errors import PastErrors
 from currentcast.verify.drift import score_drift
 from currentcast.verify.drift_sums import with_drift
 from currentcast.verify.merging import as_period, merge
@@ -75,9 +78,9 @@ def hindcast(context: StageContext, every: int = 6, to: str | None = None) -> Hi
         with progress("train"):
             model = train_on(context, snapshot, read_totals(snapshot, first, end))
         covered = _covered(snapshot, context.at, last)
-        size = np.clip(JOB_VECTORS // (HORIZON_HOURS * covered.size), 1, max(1, JOB_HOURS // every))
         job = partial(_job, snapshot, context.delays, perfect, model, covered, last, bool(to))
-        jobs = [partial(job, some) for some in np.array_split(times, -(-times.size // size))]
+        shares = _shares(times, every, covered.size, region.dask.processes, bool(to))
+        jobs = [partial(job, pieces) for pieces in shares]
         seconds, total = times.size * (0.002 + 4e-5 * covered.size), list[xr.Dataset]()
         # A few jobs at a time, so that their forecasts need not all be in memory.
         for some in batched(jobs, 2 * region.dask.processes, strict=False):
@@ -86,6 +89,19 @@ def hindcast(context: StageContext, every: int = 6, to: str | None = None) -> Hi
                 if forecasts is not None:
                     write(forecasts)
     return Hindcast(model, total[0], perfect)
+
+
+def _shares(
+    times: Times, every: int, cells: int, processes: int, keep: bool
+) -> list[tuple[Times, ...]]:
+    """Each job's issues, in pieces whose forecasts fit in memory.
+
+    The pieces of a job share the past errors, but forecasts that are kept must come back by piece.
+    """
+    size = int(np.clip(JOB_VECTORS // (HORIZON_HOURS * cells), 1, max(1, JOB_HOURS // every)))
+    pieces = np.array_split(times, -(-times.size // size))
+    fit = 1 if keep else max(1, min(JOB_HOURS, JOB_VECTORS // cells) // (size * every))
+    return list(batched(pieces, min(fit, -(-len(pieces) // processes)), strict=False))
 
 
 def _covered(snapshot: Snapshot, start: np.datetime64, end: np.datetime64) -> NDArray[np.bool_]:
@@ -105,10 +121,28 @@ def _job(
     covered: NDArray[np.bool_],
     last: np.datetime64,
     keep: bool,
-    times: NDArray[np.datetime64],
+    pieces: Sequence[Times],
 ) -> tuple[xr.Dataset, xr.Dataset | None]:
-    inputs = read_inputs(snapshot, times[0], times[-1], delays, perfect=perfect)
-    forecasts = inputs.forecast(model, times)
+    period, method = (pieces[0][0], pieces[-1][-1]), model.summary.published
+    errors = past_errors(snapshot, model, *period, delays, perfect, method)
+    total = list[xr.Dataset]()
+    for times in pieces:
+        inputs = read_inputs(snapshot, times[0], times[-1], delays, perfect=perfect)
+        forecasts = inputs.forecast(model, times)
+        total = [merge(*total, _scores(snapshot, forecasts, model, errors, covered, last))]
+    fields = [name for name, values in forecasts.items() if "cell" in values.dims]
+    return total[0], forecasts[fields] if keep else None
+
+
+def _scores(
+    snapshot: Snapshot,
+    forecasts: xr.Dataset,
+    model: Model,
+    errors: PastErrors,
+    covered: NDArray[np.bool_],
+    last: np.datetime64,
+) -> xr.Dataset:
+    times = forecasts["issue_time"].values.astype("M8[h]")
     totals = read_totals(snapshot, times[0] - SCORED_BEFORE, min(times[-1] + SCORED_AFTER, last))
     measured, units = Measured(totals, covered), int(np.prod(model.summary.shape))
     periods = []
@@ -119,8 +153,4 @@ def _job(
     stack = xr.concat(
         periods, "period", data_vars="all", coords="minimal", compat="override", join="override"
     )
-    method = model.summary.published
-    errors = past_errors(snapshot, model, times[0], times[-1], delays, perfect, method)
-    stack = with_drift(stack, score_drift(forecasts, measured, errors.at, method))
-    fields = [name for name, values in forecasts.items() if "cell" in values.dims]
-    return merge(stack), forecasts[fields] if keep else None
+    return with_drift(stack, score_drift(forecasts, measured, errors.at, model.summary.published))

@@ -31,8 +31,8 @@ def scored(truth, misses, lat=45.0, lon=13.0, sigma=0.05):
         {"forecaster": list(misses), "issue_time": START + 12 * HOUR * np.arange(issues)},
     )
     ring = np.sqrt(2) / RADIUS_PER_SIGMA * np.exp(2j * np.pi * np.arange(32) / 32)
-    shapes = (np.ones((72, 1, cells)) * ring[:, None]).astype(np.complex64)
-    fields = ErrorFields(20 * np.arange(32), shapes, np.arange(cells))
+    shapes, sources = np.tile(ring, (72, 1)).astype(np.complex64), np.arange(32).repeat(2)
+    fields = ErrorFields(20 * sources, shapes, sources[:, None].repeat(cells, axis=1))
     sums = score_drift(forecasts, Measured(as_totals(truth, lat, lon)), lambda _: fields, "hybrid")
     return drift(sums.sum("day").assign_coords(cell_sample=["all", "with-roms"]))
 

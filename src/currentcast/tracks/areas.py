@@ -43,9 +43,14 @@ class Ellipses:
     def area_km2(self, probability: float) -> Floats:
         return np.pi * _reach(probability) ** 2 * self.long_km * self.short_km
 
-    def hold(self, places: Numbers, probability: float) -> Mask:
+    def needed(self, places: Numbers, probability: float) -> Floats:
+        """How many times its area each ellipse would need to reach its place."""
         km = offset_km(places, self.centre) * self.axis.conj()
-        return np.hypot(km.real / self.long_km, km.imag / self.short_km) <= _reach(probability)
+        deviations = np.hypot(km.real / self.long_km, km.imag / self.short_km)
+        return (deviations / _reach(probability)) ** 2
+
+    def hold(self, places: Numbers, probability: float) -> Mask:
+        return self.needed(places, probability) <= 1
 
     def outlines(self, probability: float) -> Numbers:
         """Places round each ellipse, anticlockwise along a new last axis."""

@@ -35,17 +35,23 @@ SPAN_HOURS = FIELDS * SPACINGS[0]  # of well-measured time
 WELL_MEASURED = 0.5  # the least share of the values that the best-measured forecasts have
 MOST_CELLS = 600  # that are forecast again; the others take the errors of the nearest
 SIZING_CELLS = 100  # on which the size of the errors is judged
+# A month gives one place few independent errors, so it also borrows those of places this far away.
+MOVE_KM = 25
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))  # any number of its multiples point evenly all round
 
 
 @dataclass(frozen=True)
 class ErrorFields:
-    issues: Hours  # of the past forecasts
-    shapes: Vectors  # (lead, field, sampled cell): without gaps, in units of `radius90`
-    stand_ins: Index  # (cell,): the sampled cell whose errors it takes
+    """Each past forecast gives two fields: its errors where they were, and moved aside."""
+
+    issues: Hours  # (field,): of the past forecasts
+    shapes: Vectors  # (lead, value): without gaps, in units of `radius90`
+    sources: Index  # (field, cell): the value that it takes
+    moved_km: float = 0
 
     def at(self, lead: int) -> Vectors:
         """The fields (field, cell) at one lead."""
-        return self.shapes[lead - 1].take(self.stand_ins, axis=1)
+        return self.shapes[lead - 1].take(self.sources)
 
 
 class PastErrors:
@@ -53,9 +59,11 @@ class PastErrors:
 
     def __init__(self, model: Model, inputs: ForecastInputs, method: str) -> None:
         self.inputs = inputs
-        places, self._stand_ins = _thinned(model)
+        places, stand_ins = _thinned(model)
         cells, self._model = model.trained_cells[places], _at_cells(model, places)
         self._method = method if self._model.combination else "hybrid"
+        self._moved_km, moves = _moves(self._model.lat, self._model.lon)
+        self._layout = moves.take(stand_ins, axis=1)
         roms = inputs.roms and inputs.roms.isel(point=cells[cells < inputs.roms.sizes["point"]])
         self._thinned = replace(inputs, totals=inputs.totals.isel(cell=cells), roms=roms)
         self._first, last = to_hours(inputs.totals["time"].values[[0, -1]]).tolist()
@@ -84,10 +92,12 @@ class PastErrors:
             shapes[:, place] = field if known[:, place].all() else field[leads[:, place]]
             sizes.append(size[known[:, place]].ravel())
         # Errors in hours that the model was trained on are too small; `radius90` knows better.
+        trained_on = np.mean(self._first + rows < to_hours(self._model.summary.end))
         sample = np.concatenate(sizes)
-        if (sample := sample[sample > 0]).size:
-            shapes *= np.float32(max(1, 1 / np.quantile(sample, COVERAGE)))
-        return ErrorFields(self._first + rows, shapes, self._stand_ins)
+        if trained_on and (sample := sample[sample > 0]).size:
+            shapes *= np.float32(max(1, 1 / np.quantile(sample, COVERAGE)) ** trained_on)
+        issues, shapes = (self._first + rows).repeat(2), shapes.reshape(len(LEADS), -1)
+        return ErrorFields(issues, shapes, self._layout[: issues.size], self._moved_km)
 
     def _choose(self, now: int) -> tuple[Index, int]:
         """Recent hours that had radar and were followed by enough of it, and their spacing."""
@@ -127,6 +137,24 @@ def _thinned(model: Model) -> tuple[Index, Index]:
     return places, KDTree(trained[places]).query(km)[1]
 
 
+def _moves(lat: Floats, lon: Floats) -> tuple[float, Index]:
+    """How far fields are moved, and `ErrorFields.sources` for these cells.
+
+    Each goes another way, and less far in a small region.
+    """
+    km = _plane_km(lat, lon).T
+    far = min(MOVE_KM, float(np.sqrt(km.var(axis=0).sum())) / 2)
+    angle = _GOLDEN_ANGLE * np.arange(FIELDS)
+    steps = far * np.column_stack([np.cos(angle), np.sin(angle)])
+    moved = KDTree(km).query(km + steps[:, None])[1]
+    both = np.stack(np.broadcast_arrays(np.arange(lat.size), moved), axis=1)
+    return far, (both + lat.size * np.arange(FIELDS)[:, None, None]).reshape(-1, lat.size)
+
+
+def _plane_km(lat: Floats, lon: Floats) -> Floats:
+    return KM_PER_DEGREE * np.array([lat, wrapped(lon - lon[0]) * np.cos(np.radians(lat.mean()))])
+
+
 def _at_cells(model: Model, places: Index) -> Model:
     """`Model.at_cells`, keeping what `combined` needs if the ocean model reaches any of them."""
     small, cells = model.at_cells(places), model.trained_cells[places]
@@ -146,7 +174,7 @@ class _NearestSeen:
     """For each cell, itself if it was seen, or else about the nearest that was."""
 
     def __init__(self, lat: Floats, lon: Floats) -> None:
-        km = KM_PER_DEGREE * np.array([lat, wrapped(lon - lon[0]) * np.cos(np.radians(lat.mean()))])
+        km = _plane_km(lat, lon)
         km -= km.min(axis=1, keepdims=True)
         side = max(2 * spacing_km(lat, lon), km.max() / np.sqrt(4 * lat.size), 1e-3)
         self._boxes = tuple((km / side).astype(np.intp))

@@ -37,9 +37,13 @@ class Mesh:
         )
 
     @cached_property
+    def cell_count(self) -> int:
+        return np.unique(self.cells).size
+
+    @property
     def uniform(self) -> bool:
         """Whether one cell, a mooring, gives every node its value."""
-        return bool((self.cells == self.cells[0, 0]).all())
+        return self.cell_count == 1
 
     @property
     def middle_lon(self) -> float:

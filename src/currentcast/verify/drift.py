@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import batched
+from itertools import batched, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,15 @@ class _Ends(NamedTuple):
     places: Numbers
     carried: Mask  # by a current, all the way
     inside: Mask  # the coverage, all the way
+
+
+class _Issued(NamedTuple):
+    """The forecasts of one issue."""
+
+    currents: Vectors  # (method, lead, cell)
+    main: int  # the published method
+    radius: Floats  # (lead, cell)
+    ensemble: Ensemble | None
 
 
 def issues_at_once(cells: int) -> int:
@@ -72,18 +81,16 @@ def score_drift(
         starts = [_starts(truth, known) for truth in truths.swapaxes(0, 1)]
         issue = np.repeat(np.arange(some.size), [own.size for own in starts])
         places = mesh.places(lat, lon)[np.concatenate(starts)]
-        truth = _drift(truths.__getitem__, mesh, places, issue, _LEADS.size - 1)
+        truth = _drift(truths.__getitem__, mesh, places, issue, DRIFT_HOURS)
         followed = truth.carried & truth.inside
         if not (kept := followed[0]).any():
             continue
         used, layer = np.unique(some[issue[kept]], return_inverse=True)
-        ensembles = [_ensemble(errors, hour) for hour in to_hours(times[used])]
-        centres = (u[:, used] + 1j * v[:, used]).transpose(2, 1, 0, 3)
-        fields = partial(_layers, centres, radius[used], main, ensembles)
-        count, hours = len(names) + MEMBERS, int(DRIFT_HOURS[followed.any(axis=1)].max())
-        layers = (count * layer[:, None] + np.arange(count)).ravel()
-        ends = _drift(fields, mesh, places[kept].repeat(count), layers, hours)
-        ends = _Ends(*(values.reshape(DRIFT_HOURS.size, -1, count) for values in ends))
+        issued = [
+            _Issued(u[:, i] + 1j * v[:, i], main, radius[i], _ensemble(errors, times[i]))
+            for i in used
+        ]
+        ends = _follow(issued, mesh, places[kept], layer, followed[:, kept])
         _add(sums, day[used[layer]], names, main, truth.places[:, kept], followed[:, kept], ends)
     return sums.assign_coords(day=days, forecaster=names)
 
@@ -94,27 +101,52 @@ def _starts(truth: HourlyVectors, known: Mask) -> Index:
     return evenly_spaced(np.flatnonzero(seen >= START_COVERAGE * max(seen.max(), 1)), STARTS)
 
 
-def _ensemble(errors: Errors, issue: int) -> Ensemble | None:
+def _ensemble(errors: Errors, issue: np.datetime64) -> Ensemble | None:
     with suppress(NotEnoughData):  # the currents before the issue were retracted since
-        return Ensemble.of(errors(issue))
+        return Ensemble.of(errors(int(to_hours(issue))))
     return None
 
 
-def _layers(
-    centres: Vectors, radius: Floats, main: int, ensembles: Sequence[Ensemble | None], hour: int
-) -> Vectors:
-    """Each issue's methods, then its members. `centres` is on (lead, issue, method, cell)."""
-    _, issues, methods, cells = centres.shape
-    layers = np.empty((issues, methods + MEMBERS, cells), np.complex64)
-    layers[:, :methods] = centres[hour]
-    for own, spread, ensemble in zip(layers, radius[:, hour], ensembles, strict=True):
-        own[methods:] = ensemble.ahead(hour + 1, own[main], spread) if ensemble else np.nan
+def _follow(
+    issued: Sequence[_Issued], mesh: Mesh, starts: Numbers, issue: Index, followed: Mask
+) -> _Ends:
+    """Each start's methods, then its members, for only as long as its truth is `followed`."""
+    count = len(issued[0].currents) + MEMBERS
+    shape = (DRIFT_HOURS.size + 1, starts.size, count)
+    places, carried, inside = np.empty(shape, complex), np.zeros(shape, bool), np.zeros(shape, bool)
+    places[:], carried[0], inside[0] = starts[:, None], True, True
+    for leg, (begin, end) in enumerate(pairwise([0, *DRIFT_HOURS])):
+        if not (going := followed[leg]).any():
+            break
+        used, layer = np.unique(issue[going], return_inverse=True)
+        fields = partial(_layers, [issued[i] for i in used])
+        layers = (count * layer[:, None] + np.arange(count)).ravel()
+        ends = _drift(fields, mesh, places[leg, going].ravel(), layers, np.array([end]), begin)
+        places[leg + 1, going] = ends.places.reshape(-1, count)
+        carried[leg + 1, going] = carried[leg, going] & ends.carried.reshape(-1, count)
+        inside[leg + 1, going] = inside[leg, going] & ends.inside.reshape(-1, count)
+    return _Ends(places[1:], carried[1:], inside[1:])
+
+
+def _layers(issued: Sequence[_Issued], hour: int) -> Vectors:
+    """Each issue's methods, then its members."""
+    methods, _, cells = issued[0].currents.shape
+    layers = np.empty((len(issued), methods + MEMBERS, cells), np.complex64)
+    for own, (currents, main, radius, ensemble) in zip(layers, issued, strict=True):
+        own[:methods] = currents[:, hour]
+        if ensemble:
+            ensemble.ahead(hour + 1, own[main], radius[hour], out=own[methods:])
+        else:
+            own[methods:] = np.nan
     return layers.reshape(-1, cells)
 
 
-def _drift(fields: Fields, mesh: Mesh, places: Numbers, layers: Index, hours: int) -> _Ends:
-    paths = advect(fields, mesh, places, layers, 0, hours)
-    rows, moorings = paths.rows(DRIFT_HOURS), np.unique(mesh.cells).size <= HANDFUL
+def _drift(
+    fields: Fields, mesh: Mesh, places: Numbers, layers: Index, until: Index, start: int = 0
+) -> _Ends:
+    """The paths at the hours `until`."""
+    paths = advect(fields, mesh, places, layers, start, int(until[-1] - start))
+    rows, moorings = paths.rows(until), mesh.cell_count <= HANDFUL
     covered = np.ones_like(paths.carried) if moorings else mesh.covers(paths.places)
     return _Ends(paths.places[rows], paths.carried[rows], np.logical_and.accumulate(covered)[rows])
 

@@ -133,20 +133,26 @@ def _compare(
     shared = np.isfinite(truth) & finite[own].all(axis=0)
     with_roms = shared & finite.all(axis=0) & (not own.all())
     masks = np.stack([shared, shared & covered, with_roms, with_roms & covered]).astype(np.float32)
-    f_u, f_v = np.where(finite, forecast, np.float32(0))
-    m_u, m_v = (np.where(shared, part, np.float32(0)) for part in (truth.real, truth.imag))
-    error2 = (f_u - m_u) ** 2 + (f_v - m_v) ** 2
-    f2, m2 = f_u**2 + f_v**2, m_u**2 + m_v**2
     weights = masks.transpose(1, 2, 0)
 
-    def total(values: Floats) -> Floats:
-        return (values.reshape(-1, *truth.shape).swapaxes(0, 1) @ weights).T
+    def totals(*fields: Floats) -> Floats:
+        return np.stack([np.vecmat(field, weights) for field in fields], axis=-1).swapaxes(0, 1)
 
-    fields = (
-        *(np.ones_like(m2), error2, f_u, f_v, f2, np.sqrt(f2), m_u * f_v - m_v * f_u),
-        *(m_u, m_v, m2, np.sqrt(m2)),
+    m_u, m_v = (np.where(shared, part, np.float32(0)) for part in (truth.real, truth.imag))
+    m2 = m_u**2 + m_v**2
+    sums, error2 = (
+        np.empty((len(masks), len(names), len(truth), len(STATS))),
+        np.empty_like(forecast[0]),
     )
-    sums = np.stack(np.broadcast_arrays(*map(total, fields)), axis=-1)
+    sums[..., 0] = masks.sum(axis=-1)[:, None]
+    sums[..., 7:] = totals(m_u, m_v, m2, np.sqrt(m2))[:, None]
+    for place in range(
+        len(names)
+    ):  # one at a time, so that its fields stay in the processor's cache
+        f_u, f_v = np.where(finite[place], forecast[:, place], np.float32(0))
+        f2, error2[place] = f_u**2 + f_v**2, (f_u - m_u) ** 2 + (f_v - m_v) ** 2
+        cross = m_u * f_v - m_v * f_u
+        sums[:, place, :, 1:7] = totals(error2[place], f_u, f_v, f2, np.sqrt(f2), cross)
     sums[:2, ~own] = 0
     return sums, error2, masks
 
