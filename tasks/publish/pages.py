@@ -10,9 +10,11 @@ import xarray as xr
 from currentcast.config.region import Region
 from currentcast.core.timesteps import DAY, HOUR, day_of
 from currentcast.forecast.model import Model
+from currentcast.formats.export.cf import published_method
 from currentcast.records.base import Record
 from currentcast.report import skill
 from currentcast.report.alerts import change_rows
+from currentcast.report.analysis import analysis_view
 from currentcast.report.charts import Spec
 from currentcast.report.forecast import PAST_HOURS, forecast_view
 from currentcast.report.geography import Geography
@@ -26,6 +28,7 @@ from currentcast.report.waves import Buoy, waves_view
 from currentcast.store import catalogue
 from currentcast.store.catalogue import (
     ALERTS,
+    ANALYSIS,
     BUOYS,
     FORECAST,
     MODELS,
@@ -85,7 +88,7 @@ def hindcast_pages(
 ) -> dict[str, bytes]:
     """The skill and pattern pages of a hindcast, by relative path."""
     geography = Geography(sums["lat"].values, sums["lon"].values, {}, region.land)
-    scores = skill.skill_view(sums, geography, "hybrid")
+    scores = skill.skill_view(sums, geography, model.summary.published)
     views = {
         "skill": scores and scores | skill.over_time(skill.by_issue_day(sums), {}, []),
         "patterns": patterns_view(model, geography, sums, None),
@@ -107,9 +110,9 @@ class _Pages:
         self.status = status_of(context, self.inputs, outputs)
         self.issue = published_forecast(outputs, self.at)
         self.champion = CURRENTS_REGISTRY.champion(outputs, self.at)
-        self.published = "hybrid"
         entries = {self.issue.issue: self.issue} if self.issue else {}
         self.issued = read_series(outputs.store, FORECAST, entries)
+        self.published = "hybrid" if self.issued is None else published_method(self.issued)
 
     @cached_property
     def late(self) -> dict[str, np.datetime64]:
@@ -146,9 +149,16 @@ class _Pages:
             past = read_totals(self.inputs, self.issue.issue - PAST_HOURS * HOUR, self.issue.issue)
             forecast = forecast_view(self.issued, past, self.geography)
         changes = self.outputs.entries(ALERTS, day_of(self.at - CHART_DAYS), self.at).values()
-        facts = {"region_file": region.argument, "published": self.published}
         return {
-            "health": health(self.status, self.late, wind=region.wind is not None, **facts),
+            "health": health(
+                self.status,
+                self.late,
+                self.outputs.state(ALERTS).silences,
+                region_file=region.argument,
+                wind=region.wind is not None,
+                modelled=bool(forecast and forecast["modelled"]),
+                published=self.published,
+            ),
             "currents": region.radar is not None,
             "forecast": forecast,
             "inputs": [] if self.context.replay else self.input_states(),
@@ -216,12 +226,17 @@ class _Pages:
         days = self.inputs.entries(TOTALS, end - CHART_DAYS, end)
         start = max(end - (COVERAGE_HOURS - 1) * HOUR, min(first_hour(days), end))
         recent = read_totals(self.inputs, start, end)
-        return radar_view(days, self.at, self.status.sites, recent, self.geography)
+        view = radar_view(days, self.at, self.status.sites, recent, self.geography)
+        return view | {"analysis": self.analysis()}
+
+    def analysis(self) -> Spec | None:
+        newest = dict(islice(self.inputs.backwards(ANALYSIS, self.at), 1))
+        day = read_series(self.inputs.store, ANALYSIS, newest)
+        return None if day is None else analysis_view(day, self.at, self.geography)
 
     def models(self) -> Spec:
         decisions, line = self.newest(CURRENTS_REGISTRY.decisions), self.outputs.state(MODELS)
-        view = models_view(self.champion, self.newest(MODELS), line, decisions)
-        return view | {"published": self.published}
+        return models_view(self.champion, self.newest(MODELS), line, decisions)
 
     def waves(self) -> Spec | None:
         days = dict(sorted(islice(self.outputs.backwards(WAVES, self.at), WAVE_DAYS)))

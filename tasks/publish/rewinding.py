@@ -12,6 +12,7 @@ from currentcast.records.currents import TotalsDay
 from currentcast.records.models import Lineage
 from currentcast.store import catalogue
 from currentcast.store.catalogue import ALERTS, DRIFT, GATES, INPUTS, SCORES, TOTALS, Product
+from currentcast.store.history import newest_hour
 from currentcast.store.manifest import Snapshot
 from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY, Registry
 from currentcast.store.series import read_pieces
@@ -29,6 +30,7 @@ class Rewound(Snapshot):
         super().__init__(present.store, present.root if present.exists else None)
         self._present, self._at = present, at
         self._scored_later = self._later(present.state(SCORES).until)
+        self._measured_later = self._later(newest_hour(present, TOTALS, None))
 
     def state[S: Record](self, product: Product[Any, Any, S]) -> S:
         return cast(S, self._states.get(product) or self._present.state(product))
@@ -40,6 +42,8 @@ class Rewound(Snapshot):
         # A day's sums cannot be taken apart, so one that holds later hours is left out.
         if product is SCORES and self._scored_later:
             return {k: e for k, e in entries.items() if e.day + SCORED_AFTER <= self._at}
+        if product is catalogue.ANALYSIS and self._measured_later:
+            return {}  # each of its hours draws on those that follow
         if product is DRIFT:
             return {k: e for k, e in entries.items() if e.day < day_of(self._at)}
         if product is catalogue.RETRACTED:
@@ -98,7 +102,9 @@ class Rewound(Snapshot):
                 opened[change.name] = change.finding
                 ended.remove(change.name)
         outbox = {key: message for key, message in state.outbox.items() if key <= f"{self._at}~"}
-        return state.but(open=opened, outbox=outbox)
+        # When a silence began is not kept, so it is known to hold only for the present.
+        moved_on = self._measured_later or self._later(self._present.state(catalogue.SITE).at)
+        return state.but(open=opened, outbox=outbox, silences={} if moved_on else state.silences)
 
     def _lineage(self, registry: Registry) -> Lineage:
         """Take the decisions again, up to `at`."""

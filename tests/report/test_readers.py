@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from functools import partial
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -20,7 +21,7 @@ from currentcast.core.files import write_atomically
 from currentcast.records.alerts import Finding
 from currentcast.store.catalogue import ALERTS, MODELS
 from currentcast.store.registry import CURRENTS_REGISTRY
-from currentcast.tasks.monitor.alerts import record_changes
+from currentcast.tasks.monitor.alerts import record_changes, silence
 from currentcast.tasks.publish.pages import build_site
 from currentcast.tasks.shared.context import StageContext
 from currentcast.verify.drift_sums import drift
@@ -53,6 +54,7 @@ def story(demo, tmp_path_factory):
     models = context.outputs.transact(trouble)
     context.outputs.transact(lambda tx: CURRENTS_REGISTRY.rollback(tx, issue + 7 * HOUR))
     cli("monitor", folder, "--at", f"{issue + 14 * HOUR}:00")
+    context.outputs.transact(partial(silence, "site-silent AURI", issue + 16 * HOUR))
     sites[14] = build_site(context.as_of(issue + 14 * HOUR))
     forecast = issued.sel(forecaster=issued.attrs.get("published", "hybrid"))
     return SimpleNamespace(
@@ -204,6 +206,10 @@ def test_troubles_come_worst_first_with_commands_that_run(desk, story):
     assert {shlex.split(line)[2] for line in commands} == {str(story.folder / "region.toml")}
     assert shlex.split(commands[-1])[1::2] == ["acknowledge", "ZUBB"]
     assert ["resolved", "The feed of wind works again."] in [r[1:] for r in page.rows("#changes")]
+
+    assert "No message is sent about “Site AURI is silent” until" in page.text(".silence")
+    page.wait(hours=2)
+    assert not page.text(".silence")
 
     page = desk.read("radar", story.issue + 14 * HOUR)
     first, last = (f"{pd.Timestamp(story.issue + n * HOUR):%Y-%m-%d %H:%M}" for n in (1, 14))

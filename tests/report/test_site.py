@@ -8,6 +8,8 @@ import pytest
 import xarray as xr
 
 import currentcast
+from currentcast.tasks.publish.pages import build_site
+from currentcast.tasks.shared.context import StageContext
 from currentcast.verify.measures import overall
 
 PAGES = ["index", "skill", "patterns", "radar", "models"]
@@ -116,6 +118,24 @@ def test_each_view_of_skill_gives_the_stored_scores(demo, site, visit):
         assert {row[0].split("(")[1][:-1]: float(row[1]) for row in rows} == pytest.approx(
             dict(expected), abs=0.06
         )
+
+
+def test_the_analysis_is_that_of_the_store(demo, site, visit):
+    stored = currentcast.open_product(demo / "store", "analysis").isel(time=-1, cell=7)
+    page = visit(site / "radar.html")
+    assert f"{pd.Timestamp(stored.time.values):%Y-%m-%d %H:%M} UTC (analysis)" in page.inner_text(
+        "main"
+    )
+    page.fill("#analysis input", f"{float(stored.lat)}, {float(stored.lon)}")
+    page.press("#analysis input", "Enter")
+    *_, speed, _, toward, error = map(
+        float, re.findall(r"\d+\.?\d*", page.inner_text("#analysis .reading"))
+    )
+    assert abs(speed * np.exp(1j * np.radians(toward)) - 100 * complex(stored.v, stored.u)) < 1
+    assert error == pytest.approx(100 * float(stored.error), abs=0.06)
+    # The next hours' radials have gone into that of an earlier hour.
+    then = StageContext.of(demo).as_of(stored.time.values.astype("M8[h]") - np.timedelta64(1, "h"))
+    assert b"(analysis)" not in build_site(then)["radar.html"]
 
 
 def test_clicking_a_tile_chooses_its_unit(site, visit):

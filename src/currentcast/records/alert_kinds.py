@@ -107,7 +107,7 @@ KINDS = {
         "The ocean model is late",
         "The ocean model is arriving again",
         "the model or its download has stopped, or its files cannot be read",
-        "Check the download. Only the comparison is affected, not the forecast.",
+        "Check the download. Where no run reaches, the forecast is from radar and wind alone.",
     ),
     "feed-failing": Kind(
         "The feed of {subject} is failing",

@@ -1,7 +1,9 @@
 """The open alerts, and the log of those that fired and ended."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from currentcast.core.secrets import redact
 from currentcast.records.alert_kinds import AWAITED, CRITICAL, KINDS
@@ -22,6 +24,17 @@ def alert_view(alert: Finding, region_file: str) -> Spec:
         "cause": _sentence(alert.likely_cause),
         "advice": alert.advice(region_file),
     }
+
+
+def silence_views(silences: Mapping[str, np.datetime64], at: np.datetime64) -> list[Spec]:
+    """Which alerts send no message, and until when."""
+    views = []
+    for name, until in silences.items():
+        kind, _, subject = name.partition(" ")
+        title = KINDS[kind].title.format(subject=subject or "…") if kind in KINDS else name
+        if until > at:
+            views.append({"what": f"“{title}”" if name else "any alert", "until": until})
+    return views
 
 
 def change_rows(changes: Sequence[AlertChange]) -> list[list[str]]:

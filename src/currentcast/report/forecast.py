@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from currentcast.formats.export.cf import one_forecast
+from currentcast.formats.export.cf import one_forecast, published_method
 from currentcast.report.charts import CM, Spec, milliseconds, pack, scale
 from currentcast.report.geography import Geography
 from currentcast.report.words import basis_text
@@ -20,10 +20,13 @@ def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) 
     step = 0.1 if count <= FINE_CELLS else 1
     speed = CM * np.hypot(forecast["u"].values, forecast["v"].values)
     meanings = forecast["basis"].attrs["flag_meanings"].split()
+    with_model = _modelled(issued)
     notes = [
-        f"From {basis_text(meanings[basis])}" + (f"; wind {wind:.0f} m/s" if wind >= 0 else "")
-        for basis, wind in zip(
-            forecast["basis"].values, issued["wind_speed"].values[0], strict=True
+        f"From {basis_text(meanings[basis])}"
+        + ", with the ocean model" * modelled
+        + (f"; wind {wind:.0f} m/s" if wind >= 0 else "")
+        for basis, modelled, wind in zip(
+            forecast["basis"].values, with_model, issued["wind_speed"].values[0], strict=True
         )
     ]
     # The chart starts on a well-measured cell near the middle.
@@ -33,6 +36,7 @@ def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) 
     return {
         "time": forecast["issue_time"].values,
         "cells": count,
+        "modelled": any(with_model),
         "leads": forecast.sizes["time"],
         "chart": {
             "geo": geography.spec(slice(count)),
@@ -49,3 +53,10 @@ def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) 
             "measured_v": pack(CM * past["v"].values, step),
         },
     }
+
+
+def _modelled(issued: xr.Dataset) -> list[bool]:
+    """By lead, whether the ocean model went into the published forecast."""
+    u = issued["u"].isel(issue_time=0)
+    own, without = (u.sel(forecaster=name).values for name in (published_method(issued), "hybrid"))
+    return (np.abs(own - without) > 0).any(axis=1).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 
 from currentcast.records.alert_kinds import AWAITED
 from currentcast.records.status import Status
-from currentcast.report.alerts import alert_view
+from currentcast.report.alerts import alert_view, silence_views
 from currentcast.report.charts import CM, Spec, figure
 from currentcast.report.words import basis_text, source_name
 
@@ -20,14 +20,17 @@ _NO_FALLBACK = {"radar_and_wind", "radar_and_previous_run"}
 def health(
     status: Status,
     late: Mapping[str, np.datetime64],
+    silences: Mapping[str, np.datetime64],
     *,
     region_file: str,
     wind: bool,
+    modelled: bool,
     published: str,
 ) -> Spec:
     """Lay out the result of `status` as a verdict, the open alerts, and a row of tiles.
 
-    `late` tells from when the forecast and the wave estimate will be out of date.
+    `late` tells from when the forecast and the wave estimate will be out of date, and `modelled`
+    whether the ocean model went into the forecast.
     """
     alerts = [alert_view(alert, region_file) for alert in status.alerts]
     tiles = [_newest(status, name, late.get(name)) for name in _LABELS if name in status.newest]
@@ -39,7 +42,7 @@ def health(
     if status.inputs:
         tiles.append(_gates(status.inputs))
     if status.basis and not any(alert.kind == "forecast-stale" for alert in status.alerts):
-        tiles.append(_fallback(status.basis, wind))
+        tiles.append(_fallback(status.basis, wind=wind, modelled=modelled))
     if model := status.model:
         note = "held by a rollback" if status.held else f"learned up to {model.end.item():%d %b %Y}"
         trained = model.trained if model.trained <= status.time else model.end
@@ -57,7 +60,8 @@ def health(
         tone, verdict = "warn", "No open alert, but something needs a look"
     else:
         tone, verdict = "good", "All is well"
-    return {"tone": tone, "verdict": verdict, "alerts": alerts, "tiles": tiles}
+    quiet = silence_views(silences, status.time)
+    return {"tone": tone, "verdict": verdict, "alerts": alerts, "silences": quiet, "tiles": tiles}
 
 
 def _newest(status: Status, name: str, late: np.datetime64 | None) -> Spec:
@@ -81,12 +85,14 @@ def _gates(inputs: dict[str, str]) -> Spec:
     return _tile("Inputs", value, note, "bad" if troubled else "good")
 
 
-def _fallback(hours: dict[str, int], wind: bool) -> Spec:
+def _fallback(hours: dict[str, int], *, wind: bool, modelled: bool) -> Spec:
     usual = _NO_FALLBACK if wind else {"radar_alone"}
     fallen = {name: count for name, count in hours.items() if name not in usual}
     if not fallen:
         value = basis_text(max(hours, key=hours.__getitem__)).capitalize()
-        return _tile("Made from", value, "no fallback", "good")
+        return _tile(
+            "Made from", value, "with the ocean model" if modelled else "no fallback", "good"
+        )
     name = max(fallen, key=fallen.__getitem__)
     share = sum(fallen.values()) / sum(hours.values())
     # A wind run that ends a little short of the last lead is the normal state of things.

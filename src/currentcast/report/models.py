@@ -28,6 +28,7 @@ def models_view(
             "{} × {}".format(*model.shape),
             f"{model.cells:,}",
             "yes" if model.wind else "no",
+            "yes" if model.published == "combined" else "no",
             *(figure(error, factor=CM) for error in errors),
         ]
 
@@ -36,6 +37,7 @@ def models_view(
         "champion": champion,
         "held": line.held,
         "validation": champion and ranking(champion.validation, ".1f", CM),
+        "with_roms": champion and ranking(champion.with_roms, ".1f", CM),
         "rows": [row(model) for model in newest + older],
         "decisions": decision_rows(decisions),
     }

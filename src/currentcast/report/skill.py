@@ -18,6 +18,7 @@ from currentcast.report.models import decision_rows
 from currentcast.report.words import method_name
 from currentcast.verify import measures
 from currentcast.verify.merging import BAND_HOURS
+from currentcast.verify.sums import INSIDE
 
 type ByDay = dict[np.datetime64, dict[str, np.ndarray]]  # each forecaster's sums
 
@@ -33,6 +34,7 @@ _SAMPLES = {
 _OWN = ("combined", "hybrid", "som")  # the methods that are set against the ocean model
 _OVER_TIME = (*_OWN, "persistence")  # more lines at first would hide one another
 _WITH_ROMS = ", in the ocean model's area"
+_EXCESS = "More than “Radar and wind” (cm/s), 95% interval"
 # Heading, measure, format, factor.
 _COLUMNS = (
     (RMSE, "rmse", ".1f", CM),
@@ -67,7 +69,8 @@ def skill_view(sums: xr.Dataset, geography: Geography, published: str) -> Spec |
     ]
     if not views:
         return None
-    count, inside = sums["inside_radius"].values.sum(axis=0)
+    radii = sums.get(INSIDE[published])
+    count, inside = (0, 0) if radii is None else radii.values.sum(axis=0)
     return {
         "views": views,
         "first": str(sums["day"].values[0])[:10],
@@ -166,7 +169,12 @@ def _view(title: str, overall: xr.Dataset, by_lead: xr.DataArray) -> Spec:
     return {
         "title": title,
         "count": f"{scores['n'].max():,.0f}",
-        "headings": ["Method", headings[0], "More than hybrid (cm/s), 95% interval", *headings[1:]],
+        "fewer": [
+            (method_name(names[index]), figure(share, ".0%"))
+            for index in scored
+            if (share := scores["n"][index] / scores["n"].max()) < 0.99
+        ],
+        "headings": ["Method", headings[0], _EXCESS, *headings[1:]],
         "rows": rows,
         "chart": charts.lines(shown, RMSE, x_label=LEAD),
     }
@@ -194,11 +202,13 @@ def _against(gaps: Mapping[str, xr.Dataset], which: str, sample: str, published:
     reference, chart = _reference(sample), None
     if reference in gaps:
         gap, shown = gaps[reference].sel(filter=which, sample=sample), []
-        for name in gap["forecaster"].values.tolist():
+        names = gap["forecaster"].values.tolist()
+        first = published if published in names else "hybrid"
+        for name in names:
             one = gap.sel(forecaster=name)
             line = charts.series(name, gap["band"].values.tolist(), one["excess"])
             band = {end: charts.numbers(one[f"excess_{end}"]) for end in ("low", "high")}
-            shown.append(line | band | {"hidden": name != published})
+            shown.append(line | band | {"hidden": name != first})
         chart = charts.lines(shown, "Difference in error (cm/s)", x_label=LEAD, size="short")
     return {"reference": reference, "gap": chart and chart | {"signed": True, "band": BAND_HOURS}}
 
@@ -213,6 +223,7 @@ def _error_map(sums: xr.Dataset, geography: Geography, published: str) -> Spec:
     shared = _cell_errors(sums, "with-roms")
     layers = {method_name(name): errors for name, errors in _cell_errors(sums, "all").items()}
     layers |= {method_name(n) + _WITH_ROMS: e for n, e in shared.items() if n in (*_OWN, "roms")}
+    published = published if method_name(published) in layers else "hybrid"  # not scored yet
     pair = [method_name(name) + _WITH_ROMS for name in (published, "roms")]
     pair = pair if "roms" in shared else [method_name(name) for name in (published, "persistence")]
     shown = [index for index, name in enumerate(layers) if name in pair]
