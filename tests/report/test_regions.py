@@ -16,6 +16,7 @@ from currentcast.records.alert_kinds import BY_HARM, CRITICAL, KINDS
 from currentcast.records.alerts import AlertChange, Finding
 from currentcast.records.currents import DriftDay
 from currentcast.records.gates import Spell
+from currentcast.report.geography import Geography
 from currentcast.store.catalogue import DRIFT, GATES, GRID, INPUTS, UPKEEP
 from currentcast.tasks.monitor.alerts import record_changes
 from currentcast.tasks.publish.pages import build_site
@@ -221,6 +222,13 @@ def test_every_kind_of_alert_has_a_rank_and_whole_commands():
         change = AlertChange(**dict(alert), time=at(0), state="firing", message=alert.message)
         assert change.finding == alert and alert.title not in alert.all_clear
         assert change.message_for("'my bay'") == alert.message_for("'my bay'")
+
+
+def test_buoys_are_drawn_as_places_and_a_tilted_grid_as_cells():
+    grid = (np.arange(6)[:, None] + 1j * np.arange(6)).ravel() * 0.03 * np.exp(0.4j)
+    assert not Geography(10 + grid.imag, 13 + grid.real, {}, None).scattered
+    buoys = np.random.default_rng(0).uniform(20, 30, (2, 30))
+    assert Geography(*buoys, {}, None).scattered
 
 
 def test_waves_alone(tmp_path, visit):

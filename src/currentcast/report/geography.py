@@ -11,10 +11,21 @@ from numpy.typing import NDArray
 from currentcast.core.errors import InputError
 from currentcast.formats.coast import land_polygons
 from currentcast.formats.regrid.regular_grid import HANDFUL, even_axis, unwrapped
-from currentcast.radar.geometry import KM_PER_DEGREE, spacing_km, wrapped
+from currentcast.radar.geometry import KM_PER_DEGREE, cartesian_km, spacing_km, wrapped
 from currentcast.report.charts import Spec, numbers
 
 MOORING_SPAN_DEGREES, LEAST_SPAN_DEGREES = 0.7, 0.05  # a lone cell is shown with its coast
+MOST_STREWN = 100
+
+
+def _strewn(lat: NDArray[np.float64], lon: NDArray[np.float64]) -> bool:
+    """Whether these are single places, such as buoys, and not the cells of a tilted grid."""
+    if lat.size > MOST_STREWN:
+        return False
+    places = cartesian_km(lat, lon)
+    nearest = np.sort(np.linalg.norm(places[:, None] - places, axis=-1))[:, 1]
+    near, far = np.quantile(nearest, [0.25, 0.75])
+    return bool(far > 1.3 * near)
 
 
 class Geography:
@@ -36,9 +47,9 @@ class Geography:
         self.station_names, self._silent = list(stations), silent
         self.station_lat, east = np.reshape([at[:2] for at in stations.values()], (-1, 2)).T
         self.station_lon = self.lon[0] + wrapped(east - self.lon[0])
-        self.scattered = lat.size <= HANDFUL
-        spacing = 1 if self.scattered else max(spacing_km(lat, self.lon), 0.1)
         rows, columns = even_axis(lat), even_axis(self.lon)
+        self.scattered = lat.size <= HANDFUL or (not (rows and columns) and _strewn(lat, self.lon))
+        spacing = 1 if self.scattered else max(spacing_km(lat, self.lon), 0.1)
         if rows and columns and not self.scattered:
             self.cell = np.array([axis[0][1] - axis[0][0] for axis in (columns, rows)])
         else:  # a little large, so that a tilted grid shows no cracks

@@ -55,6 +55,13 @@ def test_it_is_published_and_falls_back_where_no_run_reaches(region):
     start = {"start": at(LAST_RUN, 12), "hours": 1}
     assert track(region, (45.2, 13.1), **start).attrs["forecaster"] == "combined"
 
+    cli("report", region, "--to", site := region.parent / "site", "--at", at(DAYS - 1))
+    pages = {name: (site / f"{name}.html").read_text() for name in ("index", "skill", "models")}
+    assert pages["index"].count(", with the ocean model") == 36
+    assert "(combined)</strong> is the published forecast" in pages["skill"]
+    assert f"90% range {scores['coverage90'].iloc[1]:.0%} of the time" in pages["skill"]
+    assert "Where the ocean model reaches" in pages["models"]
+
 
 def test_it_sees_no_later_run_and_the_other_methods_see_none(region, tmp_path):
     times, current, _ = mooring(DAYS)

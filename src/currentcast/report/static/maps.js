@@ -50,8 +50,10 @@ class CellMap {
     figure.multi_line(field("xs"), field("ys"), { source: this.arrows, ...pen });
     this.addStations(geo.stations, !small);
     this.ring = table({ x: [], y: [] });
-    const look = { size: 16, fill_color: null, line_color: "#d55e00", line_width: 2.5 };
-    figure.scatter(field("x"), field("y"), { source: this.ring, ...look });
+    // Dark on white, so that it shows on every colour scale.
+    for (const [line_color, line_width] of [["white", 5], [INK, 2]]) {
+      figure.scatter(field("x"), field("y"), { source: this.ring, size: 17, fill_color: null, line_color, line_width });
+    }
   }
 
   /** Put the ring on the chosen place. */
