@@ -1,5 +1,6 @@
 """Turn views into the files of a site."""
 
+from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from importlib.metadata import distribution, version
@@ -7,7 +8,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import (
+    BytecodeCache,
+    Environment,
+    FileSystemBytecodeCache,
+    PackageLoader,
+    StrictUndefined,
+)
+from jinja2.bccache import Bucket
 
 from currentcast.report.charts import Spec, iso, when
 from currentcast.report.words import method_name, method_terms
@@ -49,10 +57,27 @@ def render(views: dict[str, Spec | None], **shared: Any) -> dict[str, bytes]:
     return _assets() | pages | {"edition.js": b'published("%s");\n' % edition}
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Compiled templates, in a temporary folder that only this user can write to."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a full disk must not stop the site
+            super().dump_bytecode(bucket)
+
+
+def _compiled() -> BytecodeCache | None:
+    """Each cycle is a new process, and compiling would take a fifth of its time for the site."""
+    try:
+        return _Compiled(pattern="currentcast-%s")
+    except OSError, RuntimeError:
+        return None
+
+
 @cache
 def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
+        bytecode_cache=_compiled(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -129,7 +129,7 @@ def _panels(sums: xr.Dataset | None, cells: NDArray[np.intp], speeds: Spec) -> l
 
 def _by_unit(sums: xr.Dataset) -> Spec | None:
     """Error and frequency of each unit, as in figure 3 of Vilibić et al. (2016)."""
-    errors = CM * measures.rmse(sums["by_unit"].sel(filter="low-passed"))["rmse"]
+    errors = CM * measures.typical_error(sums["by_unit"].sel(filter="low-passed"))
     with_roms = bool(errors.sel(sample="with-roms").notnull().any())
     errors = errors.sel(sample="with-roms" if with_roms else "all").dropna("forecaster", how="all")
     names = errors["forecaster"].values.tolist()

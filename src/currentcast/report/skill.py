@@ -52,7 +52,7 @@ _COLUMNS = (
 def skill_view(sums: xr.Dataset, geography: Geography, published: str) -> Spec | None:
     """Describe merged sums, or return None if nothing has been scored."""
     overall = measures.overall(sums).transpose("filter", "sample", "forecaster")
-    by_lead = measures.rmse(sums["by_lead"])["rmse"]
+    by_lead = measures.typical_error(sums["by_lead"])
     gaps = _gaps_by_lead(sums)
     single = sums.sizes["cell"] == 1
     views = [
@@ -215,7 +215,7 @@ def _against(gaps: Mapping[str, xr.Dataset], which: str, sample: str, published:
 
 def _cell_errors(sums: xr.Dataset, sample: str) -> dict[str, np.ndarray]:
     pairs = sums["by_cell"].sel(filter="unfiltered", cell_sample=sample)
-    errors = (CM * measures.rmse(pairs)["rmse"]).dropna("forecaster", how="all")
+    errors = (CM * measures.typical_error(pairs)).dropna("forecaster", how="all")
     return dict(zip(errors["forecaster"].values.tolist(), errors.values, strict=True))
 
 

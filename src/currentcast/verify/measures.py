@@ -16,10 +16,17 @@ def _ratio(top: xr.DataArray, bottom: xr.DataArray) -> xr.DataArray:
     return top / bottom.where(bottom > 0)
 
 
+def typical_error(pairs: xr.DataArray) -> xr.DataArray:
+    """Vector RMSE, from sums whose last dimension starts (n, squared error)."""
+    count, error2 = pairs.values[..., 0], pairs.values[..., 1]
+    values = np.sqrt(error2 / np.where(count > 0, count, np.nan))
+    return pairs.isel({pairs.dims[-1]: 0}, drop=True).copy(deep=False, data=values)
+
+
 def rmse(pairs: xr.DataArray) -> xr.Dataset:
     """Count, vector RMSE and skill, from sums whose last dimension starts (n, squared error)."""
-    count, error2 = (pairs.isel({pairs.dims[-1]: i}, drop=True) for i in (0, 1))
-    result = xr.Dataset({"n": count, "rmse": np.sqrt(_ratio(error2, count))})
+    count = pairs.isel({pairs.dims[-1]: 0}, drop=True)
+    result = xr.Dataset({"n": count, "rmse": typical_error(pairs)})
     for name in REFERENCES:
         reference = result["rmse"].reindex(forecaster=[name]).squeeze("forecaster", drop=True)
         result[f"skill_over_{name}"] = 1 - _ratio(result["rmse"], reference)
@@ -50,7 +57,7 @@ def differences(by_day: xr.DataArray, against: str = "hybrid") -> xr.Dataset:
     )
 
     def excess(sums: xr.DataArray) -> xr.DataArray:
-        error = rmse(sums.transpose(..., "stat"))["rmse"]
+        error = typical_error(sums.transpose(..., "stat"))
         return error - error.sel(forecaster=against, drop=True)
 
     draws = excess(xr.dot(weights, pairs, dim="day", optimize=True)).transpose("draw", ...)
