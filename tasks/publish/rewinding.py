@@ -103,7 +103,9 @@ class Rewound(Snapshot):
                 ended.remove(change.name)
         outbox = {key: message for key, message in state.outbox.items() if key <= f"{self._at}~"}
         # When a silence began is not kept, so it is known to hold only for the present.
-        moved_on = self._measured_later or self._later(self._present.state(catalogue.SITE).at)
+        newest = self._present.latest(ALERTS)
+        times = (self._present.state(catalogue.SITE).at, newest.time if newest else None)
+        moved_on = self._measured_later or any(map(self._later, times))
         return state.but(open=opened, outbox=outbox, silences={} if moved_on else state.silences)
 
     def _lineage(self, registry: Registry) -> Lineage:
