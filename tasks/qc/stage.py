@@ -220,11 +220,11 @@ class _Rebuild:
                     self.intake.record(transaction, file, failure)
             return {}
         radial_days = sorted({*arrivals, *transaction.among(RADIALS, days)})
+        # Each job reads the hours before its first day again, so there are as few as keep all busy.
+        share = np.ceil(len(radial_days) / self.intake.region.dask.processes)
         jobs = [
             partial(combine_days, transaction, self.radar, grid, some, _near(arrivals, some))
-            for some in batched(
-                radial_days, int(np.clip(len(radial_days) // 8, 1, JOB_DAYS)), strict=False
-            )
+            for some in batched(radial_days, int(np.clip(share, 1, JOB_DAYS)), strict=False)
         ]
         combined: dict[np.datetime64, xr.Dataset] = {}
         outcomes: dict[InputFile, Rejected | np.datetime64] = {**files}

@@ -38,12 +38,15 @@ class Cells:
         self._transaction, self._product = transaction, product
         self._same_km, self._most = same_km, most
         self.lat, self.lon = read_cells(transaction, product)
+        self._tree: KDTree | None = None
         self.moved_km = 0.0  # how far the last grid that had moved lay from its cells
 
     def identify(self, lat: Degrees, lon: Degrees) -> NDArray[np.intp]:
         """The id of each position, appending the unknown ones in the order given."""
         points = cartesian_km(lat, lon)
-        distance, ids = KDTree(cartesian_km(self.lat, self.lon)).query(points)
+        if self._tree is None or self._tree.n != self.lat.size:
+            self._tree = KDTree(cartesian_km(self.lat, self.lon))
+        distance, ids = self._tree.query(points)
         known = distance <= self._same_km
         if self._product is CELLS and known.mean() < 0.5:
             known = self._after_a_move(lat, lon, distance, ids) | known

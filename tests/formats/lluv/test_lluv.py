@@ -174,7 +174,8 @@ def test_the_fast_parser_gives_the_bits_of_float_or_declines():
     rng, taken = np.random.default_rng(0), 0
     for _ in range(600):
         table = rng.normal(size=(4, 3)) * 10.0 ** rng.integers(-2, 4)
-        text = bytearray("".join("{:13.4f}{:9.0f}{:15.7f}\n".format(*r) for r in table).encode())
+        lines = (f"{a:13.{rng.integers(5)}f}{b:9.0f}{c:15.7f}\n" for a, b, c in table)
+        text = bytearray("".join(lines).encode())
         if rng.random() < 0.7:
             text[rng.integers(len(text))] = rng.choice(list(b" -.+e5x\t"))
         if (values := read_aligned(bytes(text), [0, 1, 2])) is not None:

@@ -14,7 +14,8 @@ import numpy as np
 import xarray as xr
 from cf_xarray.criteria import coordinate_criteria
 from numpy.typing import NDArray
-lazy from netCDF4 import default_fillvals
+from xarray.conventions import decode_cf_variable
+lazy import netCDF4
 lazy from scipy.io import netcdf_file
 
 from currentcast.core.errors import InputError
@@ -33,6 +34,7 @@ UNDECODED: dict[str, Any] = dict.fromkeys(
 _CF_AXES = frozendict(
     latitude="latitude", longitude="longitude", vertical="vertical", Z="vertical", X="x"
 )
+_PACKING = frozenset({"_FillValue", "missing_value", "_Unsigned", "scale_factor", "add_offset"})
 _LEAST_PACKED_STEPS = 100  # a valid range of fewer is in unpacked units, whatever its type
 
 
@@ -42,21 +44,19 @@ def open_netcdf(source: Source) -> Iterator[Description]:
     with warnings.catch_warnings(action="ignore"):
         try:
             if source.served is not None:  # only the part that is read is fetched
-                yield _described(source.served.dataset, lambda: sys.maxsize, default_fills=True)
+                dataset = source.served.dataset
+                yield _described(_of_xarray(dataset, True), dataset.attrs, lambda: sys.maxsize)
                 return
             if url := source.zarr_url:
                 filesystem, root = fsspec.url_to_fs(url)
                 with xr.open_dataset(url, engine="zarr", **UNDECODED) as dataset:
-                    yield _described(dataset, lambda: filesystem.du(root), default_fills=False)
+                    variables = _of_xarray(dataset, False)
+                    yield _described(variables, dataset.attrs, lambda: filesystem.du(root))
                 return
-            with (
-                source.on_disk() as path,
-                LOCK,
-                xr.open_dataset(path, engine="netcdf4", **UNDECODED) as dataset,
-            ):
+            with source.on_disk() as path, LOCK, netCDF4.Dataset(os.path.abspath(path)) as file:
                 if source.head.startswith(b"CDF"):
-                    _check_whole(path, source.head[3], dataset)
-                yield _described(dataset, lambda: os.path.getsize(path), default_fills=True)
+                    _check_whole(path, source.head[3], file)
+                yield _described(_of_file(file), file.__dict__, lambda: os.path.getsize(path))
         except InputError:
             raise
         except (OSError, RuntimeError, ValueError, IndexError, KeyError, TypeError) as error:
@@ -67,10 +67,10 @@ def open_netcdf(source: Source) -> Iterator[Description]:
             raise InputError(f"damaged, cut short or irregular {name} ({cause})") from error
 
 
-def _check_whole(path: str, version: int, dataset: xr.Dataset) -> None:
+def _check_whole(path: str, version: int, file: netCDF4.Dataset) -> None:
     """The NetCDF library reads the missing end of a classic file as zeros."""
     if version == 5:  # which scipy cannot open; its data alone must fit
-        needed = sum(v.size * v.encoding["dtype"].itemsize for v in dataset.variables.values())
+        needed = sum(one.size * one.dtype.itemsize for one in file.variables.values())
         if os.path.getsize(path) < needed:
             raise InputError("the NetCDF file is cut short")
         return
@@ -82,11 +82,8 @@ def _check_whole(path: str, version: int, dataset: xr.Dataset) -> None:
 
 
 def _described(
-    dataset: xr.Dataset, stored_bytes: Callable[[], int], *, default_fills: bool
+    variables: list[Variable], attrs: Mapping[str, Any], stored_bytes: Callable[[], int]
 ) -> Description:
-    variables = [
-        _variable(str(name), one, default_fills) for name, one in dataset.variables.items()
-    ]
     largest = max(variables, key=lambda one: one.size, default=None)
     oversized = largest and largest.size > MAX_DECLARED_VALUES
     if largest and oversized and largest.size > MAX_VALUES_PER_BYTE * (size := stored_bytes()):
@@ -94,21 +91,64 @@ def _described(
             f"declares {largest.size:,} values of {largest.name} in {size:,} bytes, so nearly all "
             f"are empty; split it by time, into at most {MAX_DECLARED_VALUES:,}"
         )
-    return _unragged(Description.of(*variables, attrs=dataset.attrs))
+    return _unragged(Description.of(*variables, attrs=attrs))
 
 
-def _variable(name: str, stored: xr.Variable, default_fills: bool) -> Variable:
-    stored = stored.to_base_variable()
-    attrs = {key: value for key, value in stored.attrs.items() if not key.startswith("valid_")}
-    checked = stored.dtype.kind in "fiu" and stored.ndim  # a scalar is a parameter
-    if checked and (valid := _valid_range(stored, default_fills)):
+def _of_file(file: netCDF4.Dataset) -> list[Variable]:
+    """Only what is read goes through xarray, whose opening of a file costs more than its reading."""
+    file.set_auto_maskandscale(False)
+    file.set_auto_chartostring(False)
+
+    def described(name: str, stored: netCDF4.Variable) -> Variable:
+        attrs, sizes = stored.__dict__, dict(zip(stored.dimensions, stored.shape, strict=True))
+        dtype = np.dtype(stored.dtype)
+        if spelled := dtype == "S1" and bool(sizes) and stored.dimensions[-1] not in file.variables:
+            sizes.popitem()  # the characters of a text
+        coding = {key: attrs[key] for key in attrs.keys() & {*_PACKING, "_Encoding"}}
+
+        def load(picks: Picks) -> NDArray:
+            raw = np.asarray(stored[*(picks.get(dim, slice(None)) for dim in sizes), ...])
+            if not (coding or spelled):
+                return raw.astype(raw.dtype.newbyteorder("="), copy=False)
+            packed = xr.Variable(stored.dimensions, raw, coding, fastpath=True)
+            return decode_cf_variable(
+                name, packed, decode_times=False, decode_timedelta=False, stack_char_dim=spelled
+            ).values
+
+        unpacked = dtype.kind in "iu" and coding.keys() - {"_Unsigned"}
+        return _variable(name, sizes, load, attrs, dtype, "f" if unpacked else dtype.kind, True)
+
+    return [described(name, stored) for name, stored in file.variables.items()]
+
+
+def _of_xarray(dataset: xr.Dataset, default_fills: bool) -> list[Variable]:
+    def described(name: str, stored: xr.Variable) -> Variable:
+        sizes = {str(dim): size for dim, size in stored.sizes.items()}
+
+        def load(picks: Picks) -> NDArray:
+            return stored[tuple(picks.get(dim, slice(None)) for dim in sizes)].values
+
+        coding = {key: stored.encoding[key] for key in stored.encoding.keys() & _PACKING}
+        attrs, dtype = stored.attrs | coding, np.dtype(stored.encoding.get("dtype", stored.dtype))
+        return _variable(name, sizes, load, attrs, dtype, stored.dtype.kind, default_fills)
+
+    return [described(str(name), one.to_base_variable()) for name, one in dataset.variables.items()]
+
+
+def _variable(
+    name: str,
+    sizes: Mapping[str, int],
+    load: Callable[[Picks], NDArray],
+    stated: Mapping[str, Any],
+    packed_type: np.dtype,
+    kind: str,
+    default_fills: bool,
+) -> Variable:
+    attrs = {k: v for k, v in stated.items() if k not in _PACKING and not k.startswith("valid_")}
+    checked = kind in "fiu" and sizes  # a scalar is a parameter
+    if checked and (valid := _valid_range(stated, packed_type, default_fills)):
         attrs["valid_range"] = valid
-
-    def load(picks: Picks) -> NDArray:
-        return stored[tuple(picks.get(str(dim), slice(None)) for dim in stored.dims)].values
-
-    sizes = {str(dim): size for dim, size in stored.sizes.items()}
-    return Variable(name, sizes, load, attrs, stored.dtype.kind, _axis(attrs))
+    return Variable(name, sizes, load, attrs, kind, _axis(attrs))
 
 
 def _axis(attrs: Mapping[str, Any]) -> str:
@@ -120,15 +160,15 @@ def _axis(attrs: Mapping[str, Any]) -> str:
     return ""
 
 
-def _valid_range(stored: xr.Variable, default_fills: bool) -> tuple[float, float] | None:
+def _valid_range(
+    attrs: Mapping[str, Any], packed_type: np.dtype, default_fills: bool
+) -> tuple[float, float] | None:
     """The bounds that a variable states, or that leave out its type's default fill, unpacked."""
-    encoding, attrs = stored.encoding, stored.attrs
-    packed_type = np.dtype(encoding.get("dtype", stored.dtype))
     given = [np.asarray(attrs[key]) for key in attrs if key.startswith("valid_")]
-    declared = encoding.keys() & {"_FillValue", "missing_value", "_Unsigned"}
+    declared = attrs.keys() & {"_FillValue", "missing_value", "_Unsigned"}
     if not given and (declared or packed_type.kind == "f"):
         return None
-    scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
+    scale, offset = float(attrs.get("scale_factor", 1)), float(attrs.get("add_offset", 0))
     stated = np.ravel(attrs.get("valid_range", []))
     if len(stated) != 2:
         stated = np.array([attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf)]).ravel()
@@ -149,9 +189,9 @@ def _valid_range(stored: xr.Variable, default_fills: bool) -> tuple[float, float
     if not whole and np.abs(bounds[np.isfinite(bounds)]).max(initial=0) <= reach:
         bounds = np.sort((bounds - offset) / scale)
     if default_fills and not declared and packed_type.itemsize > 1:
-        fill = int(default_fillvals[packed_type.str[1:]])
+        fill = int(netCDF4.default_fillvals[packed_type.str[1:]])
         bounds = bounds.clip(fill + 1, None) if fill < 0 else bounds.clip(None, fill - 1)
-    if "_Unsigned" in encoding or np.isinf(bounds).all():
+    if "_Unsigned" in attrs or np.isinf(bounds).all():
         return None
     low, high = np.sort((bounds + np.array([-0.5, 0.5])) * scale + offset)
     return low, high
