@@ -1,6 +1,6 @@
 """The hourly cycle, and its replay over a past period."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from itertools import groupby
 
@@ -13,10 +13,12 @@ from currentcast.core.timesteps import HOUR, day_of, issue_times
 from currentcast.flows.definition import region_flow
 from currentcast.flows.graph import Step, run_graph
 from currentcast.store.manifest import Transaction
+from currentcast.store.recall import recalling
 from currentcast.store.registry import CURRENTS_REGISTRY
 from currentcast.tasks.fill.task import fill
 from currentcast.tasks.forecast.task import forecast
 from currentcast.tasks.ingest.task import ingest_runs, ingest_totals
+from currentcast.tasks.monitor.failures import private_folder
 from currentcast.tasks.monitor.task import monitor
 from currentcast.tasks.publish.task import publish_latest, publish_site
 from currentcast.tasks.qc.task import check_radar
@@ -57,7 +59,13 @@ def cycle(region_file: str, at: datetime | None = None) -> None:
     context = StageContext.of(region_file, at)
     if context.region.radar is None:
         raise InputError(f"region '{context.region.name}' has no currents; use `currentcast waves`")
-    run_graph(context, CYCLE)
+    store = context.inputs
+    with (
+        recalling(store.url, private_folder() / "objects")
+        if store.backend.remote
+        else nullcontext()
+    ):
+        run_graph(context, CYCLE)
 
 
 def days_of_cycles(context: StageContext, start: np.datetime64, every: int) -> list[StageContext]:

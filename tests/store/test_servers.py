@@ -2,18 +2,22 @@
 
 import os
 import threading
+from datetime import datetime
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+from regions import at, cli, mooring, write_mooring
 from s3fs import S3FileSystem
 
 from currentcast.core import files
 from currentcast.core.errors import StoreError
-from currentcast.store import backend
+from currentcast.flows.cycle import cycle
+from currentcast.store import backend, partitions
 from currentcast.store.catalogue import TOTALS
 from currentcast.store.manifest import Store
+from currentcast.store.recall import RECALLS, recalling
 
 
 class Proxy(BaseHTTPRequestHandler):
@@ -125,3 +129,30 @@ def test_an_upload_has_the_one_checksum_that_r2_allows_and_forbids_stale_caches(
         "head_object", Bucket="currentcast", Key=f"{s3.split('/')[-1]}/latest/forecast.nc"
     )
     assert stored["CacheControl"] == "no-cache"
+
+
+def test_a_cycle_asks_for_nothing_that_the_last_one_had(s3, server, serverless, tmp_path):
+    def objects_read(hour):
+        server.requests.clear()
+        serverless(cycle)(str(region), datetime.fromisoformat(at(5, hour)))
+        return [r.path for r in server.requests if r.command == "GET" and ".zarr/" in r.path]
+
+    region = write_mooring(tmp_path, *mooring(6), store=s3)
+    objects_read(1)
+    partitions._cache.clear()
+    assert objects_read(2) == []
+    for copy in (tmp_path / "prefect/currentcast/objects").glob("*/*"):
+        copy.write_bytes(b"spoiled")
+    partitions._cache.clear()
+    assert objects_read(3) != []
+    for hour in (2, 3):
+        cli("audit", region, "--issue", at(5, hour))
+
+
+def test_a_recalled_root_loses_no_commit_of_another_writer(s3, tmp_path):
+    with recalling(s3, tmp_path):
+        assert count(s3) == 1
+        recall = RECALLS.pop(s3)
+        assert count(s3) == 2
+        RECALLS[s3] = recall
+        assert count(s3) == 3

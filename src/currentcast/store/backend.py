@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import fsspec
@@ -16,6 +16,7 @@ from currentcast.core.files import filesystem, put_object, redact, sync, write_a
 from currentcast.core.log import log
 from currentcast.store import s3
 from currentcast.store.checksums import checksum
+from currentcast.store.recall import RECALLS
 
 ROOT = "manifest.json"
 SPARE = "spare"  # holds a second copy of all that could not be made again
@@ -72,10 +73,23 @@ class Backend:
             except FileNotFoundError:
                 return None
 
+    def read_root(self) -> bytes | None:
+        if not (recall := RECALLS.get(self.url)):
+            return self.read(ROOT)
+        with recall.lock:
+            if (data := recall.root) is None:
+                recall.root = data = self.read(ROOT)
+            return data
+
     def read_checked(self, name: str, expected: str | None, *, spared: bool = False) -> bytes:
         """A file that must be there, with this checksum if it has one; or else its spare copy."""
+        recall = RECALLS.get(self.url)
+        if recall and expected and (data := recall.get(name, expected)) is not None:
+            return data
         data = self.read(name)
         if data is not None and expected in (None, checksum(data)):
+            if recall and expected:
+                recall.keep(name, data)
             return data
         damage = DamagedError(self.label, name, "missing" if data is None else "damaged")
         data = self.read(f"{SPARE}/{name}") if spared else None
@@ -86,6 +100,9 @@ class Backend:
 
     def write(self, files: Mapping[str, bytes], *, spared: bool = False) -> None:
         """Write new files, which nothing names yet, through to stable storage."""
+        if recall := RECALLS.get(self.url):
+            for name, data in files.items():
+                recall.keep(name, data)
         files = {**files, **{f"{SPARE}/{name}": files[name] for name in files if spared}}
         with self.explained("write"):
             paths = {f"{self.prefix}/{name}": data for name, data in files.items()}
@@ -97,8 +114,8 @@ class Backend:
                 Path(path).write_bytes(data)
             # Only once all is written, so that the file system can flush it together.
             folders = {f"{self.prefix}/{parent}" for name in files for parent in Path(name).parents}
-            for written in (*paths, *folders):
-                sync(written)
+            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+                list(pool.map(sync, (*paths, *folders)))
 
     def replace(self, name: str, data: bytes) -> None:
         """Replace a file that has a stable address."""
@@ -112,7 +129,13 @@ class Backend:
         """
         with self.explained(f"write {ROOT}"):
             if self.remote:
-                self.replace(f"{SPARE}/{ROOT}", self._swap_object(revise))
+                recall = RECALLS.get(self.url)
+                with recall.lock if recall else nullcontext():
+                    if recall:
+                        recall.root = None  # after a conflict or a failure, it must be read anew
+                    self.replace(f"{SPARE}/{ROOT}", root := self._swap_object(revise))
+                    if recall:
+                        recall.root = root
                 return
             os.makedirs(self.prefix, exist_ok=True)
             with FileLock(f"{self.prefix}/.{ROOT}.lock", timeout=LOCK_WAIT_S):

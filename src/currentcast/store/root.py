@@ -48,7 +48,7 @@ def decode_root(backend: Backend, data: bytes, name: str = ROOT) -> Root:
 
 def read_root(backend: Backend) -> Root | None:
     """The root, or None for a store that has not been begun."""
-    data = backend.read(ROOT)
+    data = backend.read_root()
     if data is None and holds_products(backend):
         data = backend.read_checked(ROOT, None)  # lost, unless another run has just begun it
     return None if data is None else decode_root(backend, data)
