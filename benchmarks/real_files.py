@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import netCDF4
@@ -76,11 +75,10 @@ def compare(write: Callable[[Path], str], bare: Callable[[Path], None], runs: in
             for interface in ("python", "command"):
                 shutil.rmtree(Path(scratch, "store"), ignore_errors=True)
                 seconds[-1].append(job(interface, "ingest", region, LATER).seconds)
-    ours = [
-        f"{median(run[n] for run in seconds):.1f} s, {median(run[n] / run[0] for run in seconds):.2f}×"
-        for n in (1, 2)
-    ]
-    return [f"{len(files):,}", f"{median(run[0] for run in seconds):.1f} s", *ours]
+    bares = np.array(seconds)[:, :1]
+    times, ratios = (np.median(each, axis=0) for each in (seconds, np.divide(seconds, bares)))
+    ours = [f"{times[n]:.1f} s, {ratios[n]:.2f}×" for n in (1, 2)]
+    return [f"{len(files):,}", f"{times[0]:.1f} s", *ours]
 
 
 CASES = {

@@ -41,7 +41,7 @@ def _store(intake: Intake, results: Results[xr.Dataset], transaction: Transactio
     grids: dict[str, Index] = {}
 
     def identify(totals: xr.Dataset, stamps: Times) -> Index:
-        lat, lon, u = (totals[name].values for name in ("lat", "lon", "u"))
+        lat, lon, u = (totals.variables[name].values for name in ("lat", "lon", "u"))
         if of_moorings(u):
             return moorings.identify(totals.attrs["source_id"], lat, lon, stamps, u)
         if (grid := digest(lat, lon)) not in grids:
@@ -50,8 +50,9 @@ def _store(intake: Intake, results: Results[xr.Dataset], transaction: Transactio
 
     def place(totals: xr.Dataset) -> xr.Dataset:
         """As one record for each stamp, with the region's ids of its cells."""
-        values = {name: (("record", "cell"), data.values) for name, data in totals.items()}
-        stamps = totals["time"].values.astype("M8[s]").astype("M8[ns]")
+        given = totals.variables  # which, unlike its items, cost nothing to look up
+        values = {name: (("record", "cell"), given[name].values) for name in totals.data_vars}
+        stamps = given["time"].values.astype("M8[s]").astype("M8[ns]")
         coords = {"time": ("record", nearest_hour(stamps)), "stamp": ("record", stamps)}
         return xr.Dataset(values | {"id": ("cell", identify(totals, stamps))}, coords)
 

@@ -1,6 +1,7 @@
 """Where Dask runs: in this process, on this machine's cores, or on the region's cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ lazy from currentcast.core.progress import progress
 
 # Starting worker processes costs about this much, so smaller jobs stay in the caller's.
 WORTH_PROCESSES_S = 5
+WORTH_THREADS_S = 0.5  # they start at once, but gain only where arrays or files are worked on
 _WORKER_ENVIRONMENT = {
     **ONE_BLAS_THREAD,
     "OMP_NUM_THREADS": "1",
@@ -53,8 +55,11 @@ def scheduler(settings: Dask, *, seconds: float) -> Iterator[Any]:
             raise CurrentcastError(f"no Dask scheduler answers at {address}") from None
         with client:
             yield client
-    elif seconds < WORTH_PROCESSES_S or settings.processes == 1:
+    elif seconds < WORTH_THREADS_S or settings.processes == 1:
         yield "synchronous"
+    elif seconds < WORTH_PROCESSES_S:
+        with ThreadPoolExecutor(settings.processes) as threads:
+            yield partial(get_async, threads.submit, settings.processes)
     else:
         # Unlike multiprocessing, loky does not run the user's script again in each worker.
         pool = get_reusable_executor(

@@ -37,10 +37,11 @@ def row_keys(product: Product, dataset: xr.Dataset) -> NDArray[Any]:
 
 def row_times(dataset: xr.Dataset) -> NDArray[np.datetime64]:
     """The time by which each row is filed: for a run, its reference time if it has one."""
-    times = dataset["issue_time" if "issue_time" in dataset else "time"].values
-    if "reference_time" not in dataset:
+    given = dataset.variables
+    times = given["issue_time" if "issue_time" in given else "time"].values
+    if "reference_time" not in given:
         return times
-    return np.where(np.isnat(reference := dataset["reference_time"].values), times, reference)
+    return np.where(np.isnat(reference := given["reference_time"].values), times, reference)
 
 
 def digest_of(rows: xr.Dataset) -> str:

@@ -178,7 +178,8 @@ def test_the_fast_parser_gives_the_bits_of_float_or_declines():
         text = bytearray("".join(lines).encode())
         if rng.random() < 0.7:
             text[rng.integers(len(text))] = rng.choice(list(b" -.+e5x\t"))
-        if (values := read_aligned(bytes(text), [0, 1, 2])) is not None:
+        whole_lines = text.count(b"\n") == len(table)  # the caller counts a row's columns
+        if whole_lines and (values := read_aligned(bytes(text), [0, 1, 2])) is not None:
             taken += 1
             assert values.T.ravel().tolist() == [float(word) for word in text.split()]
     assert taken > 200

@@ -95,7 +95,7 @@ def _described(
 
 
 def _of_file(file: netCDF4.Dataset) -> list[Variable]:
-    """Only what is read goes through xarray, whose opening of a file costs more than its reading."""
+    """Only what is read goes through xarray, whose opening costs more than the reading."""
     file.set_auto_maskandscale(False)
     file.set_auto_chartostring(False)
 
@@ -110,6 +110,8 @@ def _of_file(file: netCDF4.Dataset) -> list[Variable]:
             raw = np.asarray(stored[*(picks.get(dim, slice(None)) for dim in sizes), ...])
             if not (coding or spelled):
                 return raw.astype(raw.dtype.newbyteorder("="), copy=False)
+            if dtype.kind == "f" and coding.keys() == {"_FillValue"}:
+                return np.where(raw == coding["_FillValue"], np.nan, raw)
             packed = xr.Variable(stored.dimensions, raw, coding, fastpath=True)
             return decode_cf_variable(
                 name, packed, decode_times=False, decode_timedelta=False, stack_char_dim=spelled
