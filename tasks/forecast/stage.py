@@ -3,12 +3,12 @@
 import json
 from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 
 import numpy as np
 
 from currentcast.core.errors import NotEnoughData
 from currentcast.core.log import log
+from currentcast.core.version import VERSION
 from currentcast.monitor.gates.forecasts import judge_forecast
 from currentcast.radar.limits import QC
 from currentcast.store.catalogue import FORECAST
@@ -63,7 +63,7 @@ def _issue(context: StageContext, transaction: Transaction) -> bool:
         "model": champion.id,
         "live": int(context.live),
         "date_created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-        "code_version": version("currentcast"),
+        "code_version": VERSION,
         "settings": json.dumps(champion.settings | timing),
         "input_revisions": json.dumps(used.revisions, separators=(",", ":")),
     }

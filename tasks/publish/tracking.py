@@ -1,18 +1,16 @@
 """Where will it drift? The function behind `currentcast track`."""
 
 import math
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.core.log import log
-from currentcast.core.timesteps import HOUR, hour_of
+from currentcast.core.timesteps import HOUR, Moment, hour_of, utc_time
 from currentcast.formats.coast import land_polygons
 from currentcast.formats.export import paths
 from currentcast.formats.export.cf import iso
@@ -30,8 +28,6 @@ from currentcast.tracks.summary import ended_note, position
 from currentcast.tracks.tracking import Release, follow
 lazy from currentcast.report.drift.page import drift_page
 
-type Time = str | datetime | np.datetime64
-
 SUFFIXES = (".csv", ".nc", ".geojson", ".html")
 LAND_MARGIN_DEGREES = 1.0  # round the coverage, for the map
 
@@ -39,10 +35,10 @@ LAND_MARGIN_DEGREES = 1.0  # round the coverage, for the map
 def track(
     region: str | Path,
     starts: ArrayLike,
-    start: Time,
+    start: Moment,
     hours: int,
     *,
-    at: Time | None = None,
+    at: Moment | None = None,
     windage: float = 0,
     members: int = MEMBERS,
     to: str | Path | None = None,
@@ -92,13 +88,8 @@ def _positions(starts: ArrayLike) -> list[tuple[float, float]]:
         raise InputError("a start is a latitude and a longitude, such as (45.45, 13.25)") from None
 
 
-def _utc(time: Time) -> np.datetime64:
-    try:
-        return np.datetime64(
-            pd.to_datetime(str(time), format="ISO8601", utc=True).tz_localize(None), "s"
-        )
-    except ValueError, TypeError:
-        raise InputError(f"'{time}' is not a time like 2024-03-01T06:00") from None
+def _utc(time: Moment) -> np.datetime64:
+    return np.datetime64(utc_time(time), "s")
 
 
 def _issued(context: StageContext, at: np.datetime64 | None) -> Issued:

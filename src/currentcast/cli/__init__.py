@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from typing import Annotated
-lazy from importlib.metadata import version
 
 import typer
 
@@ -14,6 +13,7 @@ from currentcast.core.log import log
 from currentcast.core.process import ONE_BLAS_THREAD, collect_seldom
 lazy from currentcast.core.files import redact
 lazy from currentcast.core.progress import console
+lazy from currentcast.core.version import VERSION
 
 app = typer.Typer(
     help="Forecast coastal surface currents for 72 hours from HF radar and wind. Times are UTC.",
@@ -29,7 +29,7 @@ app.add_typer(waves.app, name="waves")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"currentcast {version('currentcast')}")
+        print(f"currentcast {VERSION}")
         raise typer.Exit
 
 

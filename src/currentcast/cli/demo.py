@@ -11,6 +11,7 @@ from currentcast.core.progress import progress
 from currentcast.simulation.files import write_region
 from currentcast.simulation.sea import simulate
 from currentcast.tasks.shared.context import StageContext
+lazy from currentcast.api.scores import Scores
 lazy from currentcast.flows.demo import demo
 lazy from currentcast.flows.server import closed_temporary_server
 lazy from currentcast.store.scores import recent_scores
@@ -41,7 +42,7 @@ def run_demo(folder: Path, *, days: int, cells: int | None, seed: int) -> None:
     with closed_temporary_server():
         demo(str(region_file), end, TEST_DAYS)
     context = StageContext.of(region_file, end)
-    print_scores(recent_scores(context.outputs.snapshot()), simulated=True)
+    print_scores(Scores(recent_scores(context.outputs.snapshot()), simulated=True))
     write_atomically(folder / "forecast.png", picture(context))
     print(f"Settings:        {region_file}")
     print(f"Forecast map:    {folder.resolve() / 'forecast.png'}")

@@ -7,13 +7,12 @@ from typing import Annotated
 import typer
 
 from currentcast.cli.options import At, Json, RegionFile, Replay, time_option
+lazy from currentcast.api.region import open_region
 lazy from currentcast.core.files import redact, write_atomically
-lazy from currentcast.core.timesteps import day_of
 lazy from currentcast.monitor.metrics import prometheus_text
 lazy from currentcast.tasks.forecast.audit import audit as recompute
-lazy from currentcast.tasks.publish.exporting import export_product
 lazy from currentcast.tasks.publish.pages import build_site
-lazy from currentcast.tasks.shared.context import StageContext, to_hour
+lazy from currentcast.tasks.shared.context import StageContext
 lazy from currentcast.tasks.shared.status import status as read_status
 
 app = typer.Typer()
@@ -40,12 +39,8 @@ def export(
     replay: Replay = False,
 ) -> None:
     """Write a product to a file."""
-    first, last = (day_of(to_hour(time)) if time else None for time in (start, end))
-    hour = to_hour(issue) if issue else None
-    context = StageContext.of(region, replay=replay)
-    export_product(
-        context, product, to, issue=hour, first=first, last=last, failed=failed, members=members
-    )
+    which = {"since": start, "until": end, "issue": issue, "failed": failed, "members": members}
+    open_region(region).export(product, to, replay=replay, **which)
     print(f"wrote {redact(to)}")
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-lazy import xarray as xr
 lazy from rich import box
 lazy from rich.console import Console
 lazy from rich.table import Table
 
-lazy from currentcast.verify.summary import drift_tables, summary_tables
+lazy from currentcast.api.scores import NOTHING, Scores
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bool = False) -> None:
-
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 250  # a log or a pipe should get whole lines
@@ -23,10 +21,8 @@ def print_table(title: str, rows: Sequence[Mapping[str, object]], *, numbers: bo
     console.print(title, table)
 
 
-def print_scores(sums: xr.Dataset | None, *, simulated: bool) -> None:
-
-    tables = {} if sums is None else summary_tables(sums) | drift_tables(sums)
-    for title, rows in tables.items():
-        print_table(title + " (simulated)" * simulated, rows, numbers=True)
+def print_scores(scores: Scores) -> None:
+    for title, rows in (tables := scores.summaries()).items():
+        print_table(title, rows, numbers=True)
     if not tables:
-        print("no forecast has measurements to be scored against yet")
+        print(NOTHING)

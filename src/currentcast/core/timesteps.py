@@ -1,12 +1,27 @@
 """The product's steps of time: it is hourly, and looks 72 hours ahead."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from currentcast.core.errors import InputError
+from currentcast.core.settings import naive_utc
+
+type Moment = str | datetime | np.datetime64  # as a user gives it
+
 HOUR, DAY, MONTH = np.timedelta64(1, "h"), np.timedelta64(1, "D"), np.timedelta64(1, "M")
 HORIZON_HOURS = 72
+
+
+def utc_time(time: Moment) -> datetime:
+    """A user's time, in UTC and without a zone. One that has no zone is UTC already."""
+    try:
+        stated = time.astype("M8[s]") if isinstance(time, np.datetime64) else time
+        return naive_utc(datetime.fromisoformat(str(stated)))
+    except ValueError:
+        raise InputError(f"'{time}' is not a time like 2024-03-01T06:00") from None
 
 
 def nearest_hour(time: Any) -> Any:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
-from importlib.metadata import distribution, version
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from jinja2 import (
 )
 from jinja2.bccache import Bucket
 
+from currentcast.core.version import VERSION
 from currentcast.report.charts import Spec, iso, when
 from currentcast.report.words import method_name, method_terms
 
@@ -86,7 +87,7 @@ def _templates() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"iso": iso, "when": when, "method": method_name}
     environment.globals["method_terms"] = method_terms
-    environment.globals["version"] = version("currentcast")
+    environment.globals["version"] = VERSION
     return environment
 
 

@@ -10,7 +10,6 @@ import time
 import zlib
 from email.utils import parsedate_to_datetime
 from functools import cached_property, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urljoin
@@ -19,6 +18,7 @@ import httpx
 
 from currentcast.core.errors import FeedError
 from currentcast.core.secrets import secrets_in, split_query
+from currentcast.core.version import VERSION
 from currentcast.feeds.protocols import server
 from currentcast.feeds.protocols.server import Item, Reply, Server, Sink
 
@@ -34,7 +34,7 @@ logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log every URL, 
 class Http(Server):
     @cached_property
     def _client(self) -> httpx.Client:
-        agent = {"User-Agent": f"currentcast/{version('currentcast')}"}
+        agent = {"User-Agent": f"currentcast/{VERSION}"}
         return httpx.Client(timeout=server.TIMEOUT_S, headers=agent)
 
     def stat(self, url: str) -> Item:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from currentcast.core.errors import InputError
+from currentcast.core.version import VERSION
 from currentcast.formats.regrid.regular_grid import Grid, covering_grid, extended
 from currentcast.records.variables import CF_ATTRIBUTES, About
 
@@ -150,7 +150,7 @@ def _hours_at_once(values_an_hour: int) -> int:
 
 def _discovery(dataset: xr.Dataset, product: About) -> dict[str, Any]:
     """Return the global attributes of ACDD that the data can tell."""
-    region, software = dataset.attrs.get("region"), f"currentcast {version('currentcast')}"
+    region, software = dataset.attrs.get("region"), f"currentcast {VERSION}"
     title = product.title + (f", {region}" if region else "")
     title += " (simulated)" if dataset.attrs.get("simulated") else ""
     attrs: dict[str, Any] = {
@@ -160,7 +160,7 @@ def _discovery(dataset: xr.Dataset, product: About) -> dict[str, Any]:
         "keywords": product.keywords,
         "source": software,
         "history": f"exported by {software}",
-        "product_version": version("currentcast"),
+        "product_version": VERSION,
         "processing_level": f"Level {product.level}",
     }
     if "issue_time" in dataset.coords:
