@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from currentcast.config.region import Region
 from currentcast.core.errors import InputError
 from currentcast.core.files import redact
-from currentcast.core.settings import Section
+from currentcast.core.settings import SettingsTable
 from currentcast.formats.options import FeedOptions, ReadOptions
 
 MAX_BYTES = 1_000_000
@@ -89,7 +89,9 @@ def read_bounds(text: str) -> tuple[float, ...]:
     return _checked(FeedOptions, {"bounds": text.split(",")}, "--bounds").bounds or ()
 
 
-def _checked[S: Section](model: type[S], table: dict[str, Any], source: str, file: str = "") -> S:
+def _checked[S: SettingsTable](
+    model: type[S], table: dict[str, Any], source: str, file: str = ""
+) -> S:
     try:
         return model.model_validate(table, context=file)
     except ValidationError as error:

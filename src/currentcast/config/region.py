@@ -14,7 +14,7 @@ from pydantic import (
 
 from currentcast.core.parallel import Dask
 from currentcast.core.secrets import redact
-from currentcast.core.settings import Globs, Section, one_or_many
+from currentcast.core.settings import Globs, SettingsTable, one_or_many
 from currentcast.formats.options import SteppedOptions
 from currentcast.monitor.settings import Monitor
 from currentcast.radar.limits import QC
@@ -58,7 +58,7 @@ class Runs(SteppedOptions):
     )
 
 
-class Som(Section):
+class Som(SettingsTable):
     shape: tuple[Side, Side] | Literal["auto"] = Field(
         default=(4, 5),
         description='Rows and columns of the map, or `"auto"` to search for the best.',
@@ -66,13 +66,13 @@ class Som(Section):
     seed: int = Field(default=0, ge=0, description="The same seed and data give the same model.")
 
 
-class Fill(Section):
+class Fill(SettingsTable):
     method: Literal["covariance", "gaussian"] = Field(
         default="covariance", description='`"gaussian"` is the distance weighting of Vilibić et al.'
     )
 
 
-class Training(Section):
+class Training(SettingsTable):
     max_days: int = Field(
         default=1100,
         ge=7,
@@ -83,7 +83,7 @@ class Training(Section):
     )
 
 
-class Retention(Section):
+class Retention(SettingsTable):
     forecast_days: int | None = Field(
         default=None, ge=30, description="Older forecasts are dropped; their scores stay."
     )
@@ -92,7 +92,7 @@ class Retention(Section):
     )
 
 
-class Alerts(Section):
+class Alerts(SettingsTable):
     urls: Annotated[list[SecretStr], one_or_many] = Field(
         default=[], description="Apprise URLs. `${NAME}` is taken from the environment."
     )
@@ -101,7 +101,7 @@ class Alerts(Section):
     )
 
 
-class Schedule(Section):
+class Schedule(SettingsTable):
     """Cron expressions, in UTC."""
 
     cycle: str = Field(
@@ -133,7 +133,7 @@ def argument(file: str) -> str:
     return shlex.quote(redact(file))
 
 
-class Region(Section):
+class Region(SettingsTable):
     name: str = Field(min_length=1, max_length=100, description="Written into the store.")
     store: str = Field(min_length=1, description="A folder, or `s3://bucket/prefix`.")
     simulated: bool = Field(default=False, description="Labels every score and page as simulated.")

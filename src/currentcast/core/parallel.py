@@ -17,7 +17,7 @@ lazy from loky import get_reusable_executor
 from currentcast.core.errors import CurrentcastError
 from currentcast.core.files import redact
 from currentcast.core.process import ONE_BLAS_THREAD, become_helper
-from currentcast.core.settings import Section
+from currentcast.core.settings import SettingsTable
 lazy from currentcast.core.progress import progress
 
 # Starting worker processes costs about this much, so smaller jobs stay in the caller's.
@@ -31,7 +31,7 @@ _WORKER_ENVIRONMENT = {
 }
 
 
-class Dask(Section):
+class Dask(SettingsTable):
     address: str | None = Field(default=None, description="A scheduler. Default: this machine.")
     workers: int | None = Field(
         default=None,

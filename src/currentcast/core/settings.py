@@ -23,7 +23,7 @@ one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) el
 Globs = Annotated[list[str], one_or_many]
 
 
-class Section(BaseModel):
+class SettingsTable(BaseModel):
     """Immutable settings that refuse an unknown key by naming the nearest known one."""
 
     model_config = ConfigDict(frozen=True, populate_by_name=True, allow_inf_nan=False)

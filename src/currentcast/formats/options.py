@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 
-from currentcast.core.settings import Section, UtcTime
+from currentcast.core.settings import SettingsTable, UtcTime
 
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=360)]
@@ -18,7 +18,7 @@ class Box(NamedTuple):
     north: float
 
 
-class ReadOptions(Section):
+class ReadOptions(SettingsTable):
     """Each setting fills a gap in a file; none overrides what the file states."""
 
     time_origin: UtcTime | None = Field(

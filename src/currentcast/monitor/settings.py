@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from currentcast.core.settings import Section
+from currentcast.core.settings import SettingsTable
 
 
-class Monitor(Section):
+class Monitor(SettingsTable):
     silent_hours: int = Field(
         default=6, ge=1, description="A site or all radar is silent after this long."
     )

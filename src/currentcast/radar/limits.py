@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from currentcast.core.settings import Section, UtcTime
+from currentcast.core.settings import SettingsTable, UtcTime
 
 CONTEXT_HOURS = 24
 """No test looks further back than this."""
@@ -14,7 +14,7 @@ RADIAL_CONTEXT_HOURS = 6
 """No test of radials looks further back than this."""
 
 
-class RadialLimits(Section):
+class RadialLimits(SettingsTable):
     """Limits of the QARTOD tests of one site's radials."""
 
     speed_suspect: float = Field(default=2.0, gt=0, description="Faster radials are suspect.")
@@ -83,7 +83,7 @@ class RadialLimits(Section):
     )
 
 
-class TotalLimits(Section):
+class TotalLimits(SettingsTable):
     """Limits of the tests of total vectors."""
 
     min_sites: int = Field(default=2, ge=1, description="Vectors from fewer sites fail.")
@@ -112,7 +112,7 @@ class TotalLimits(Section):
     )
 
 
-class Exclusion(Section):
+class Exclusion(SettingsTable):
     """A period in which a site's radials are kept but not combined."""
 
     site: str = Field(description="The site's code.")
@@ -128,7 +128,7 @@ class Exclusion(Section):
         return self
 
 
-class QC(Section):
+class QC(SettingsTable):
     """All quality-control settings of a network."""
 
     radials: RadialLimits = Field(default=RadialLimits(), description="Limits for every site.")
