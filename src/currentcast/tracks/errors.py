@@ -33,7 +33,7 @@ FIELDS = 32
 SPACINGS = (20, 10, 5, 1)
 SPAN_HOURS = FIELDS * SPACINGS[0]  # of well-measured time
 WELL_MEASURED = 0.5  # the least share of the values that the best-measured forecasts have
-MOST_CELLS = 600  # that are forecast again; the others take the errors of the nearest
+MOST_CELLS = 300  # that are forecast again; the others take the errors of the nearest
 SIZING_CELLS = 100  # on which the size of the errors is judged
 # A month gives one place few independent errors, so it also borrows those of places this far away.
 MOVE_KM = 25

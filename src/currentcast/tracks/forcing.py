@@ -16,6 +16,7 @@ from currentcast.core.arrays import (
     Vectors,
 )
 from currentcast.core.timesteps import HORIZON_HOURS
+from currentcast.forecast.calibration.uncertainty import log_activity
 from currentcast.forecast.hours import last_seen, to_hours, to_times, vectors
 from currentcast.forecast.inputs import ForecastInputs
 from currentcast.forecast.model import Model
@@ -126,17 +127,27 @@ def _past(
     totals = inputs.totals.isel(cell=slice(len(model.lat)), time=slice(-FILL_RECORD_HOURS, None))
     filled = filling.fill_gaps(totals, method=fill, hours=slice(to_times(hours[0]), None))
     found = [filled["status"].values == status for status in (filling.MEASURED, filling.FILLED)]
+    status = np.select(found, [MEASURED, FILLED], FORECAST)
+    currents = vectors(filled, "time", "cell")
+    radius = np.where(found[0], _noise_radius(model), RADIUS_PER_RMS * filled["error"].values)
+    if (gaps := status == FORECAST)[:, model.trained_cells].any():
+        lead = (hours - hours[-1] - 1) % BRIDGE_HOURS  # counted from 0
+        issues, place = np.unique(hours - lead - 1, return_inverse=True)
+        bridges = inputs.forecast(model, to_times(issues), [method]).isel(forecaster=0)
+        bridge = vectors(bridges, "issue_time", "lead", "cell")[place, lead]
+        currents = np.where(gaps, bridge, currents)
+        radius = np.where(gaps, bridges["radius90"].values[place, lead], radius)
+    return currents, radius, status
 
-    lead = (hours - hours[-1] - 1) % BRIDGE_HOURS  # counted from 0
-    issues, place = np.unique(hours - lead - 1, return_inverse=True)
-    bridges = inputs.forecast(model, to_times(issues), [method]).isel(forecaster=0)
-    bridge = vectors(bridges, "issue_time", "lead", "cell")[place, lead]
-    radii = bridges["radius90"].values
-    radius = np.select(
-        found, [radii[place, 0], RADIUS_PER_RMS * filled["error"].values], radii[place, lead]
+
+def _noise_radius(model: Model) -> Floats:
+    """By cell, the 90% error of a measured value: that of the first lead, on a usual day."""
+    usual = model.usual_activity
+    activity = log_activity(usual, np.zeros((1, *usual.shape), usual.dtype))
+    radius = model.error_radius.radius(
+        activity, np.ones((1, HORIZON_HOURS), bool), np.zeros(1, int)
     )
-    currents = np.where(found[0] | found[1], vectors(filled, "time", "cell"), bridge)
-    return currents, radius, np.select(found, [MEASURED, FILLED], FORECAST)
+    return model.on_all_cells(radius[0, 0])
 
 
 def _wind_runs(inputs: ForecastInputs, values: Vectors | None = None) -> Runs:
@@ -176,9 +187,9 @@ def wind_errors(inputs: ForecastInputs, issue: int, past_issues: Hours) -> Vecto
     wind = vectors(inputs.wind, "record", "point")
     mean = np.where(np.isfinite(wind).any(axis=1), mean_present(wind, axis=1), NO_VECTOR)
     runs = _wind_runs(inputs, mean[:, None].astype(np.complex64))
-    for field, past in enumerate(past_issues):
+    for past in np.unique(past_issues):
         hours = past + OFFSETS
         if (expected := wind_known_at(runs, past, hours)[0]) is not None:
             came = runs.take(np.where(hours <= issue, runs.find(issue, hours), -1))
-            errors[:, field] = np.nan_to_num(came - expected)[:, 0]
+            errors[:, past_issues == past] = np.nan_to_num(came - expected)
     return errors
