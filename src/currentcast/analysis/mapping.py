@@ -21,8 +21,8 @@ from currentcast.records.currents import RadialCovariance
 
 NEAR_BOXES = 2  # a cell further than this from every box gets no value
 MOST_BOXES, BOXES_A_PATCH = 1800, 900  # a larger network is mapped in patches that overlap
-MOST_CELLS = 6000  # in a patch; it bounds the memory
-ERROR_SPACING_BOXES = 1.6  # the error is smooth, so it is solved this far apart and interpolated
+ERROR_SPACING_BOXES = 2  # the error is smooth, so it is solved this far apart and interpolated
+_CELLS_AT_ONCE = 160  # so that their covariances stay in the cache
 
 
 def map_radials(
@@ -38,7 +38,7 @@ def map_radials(
     apart, nearest = KDTree(boxes.position).query(positions)
     cells = np.flatnonzero(apart <= NEAR_BOXES * boxes.size_km[nearest])
     parts = 1 if len(boxes) <= MOST_BOXES else -(-len(boxes) // BOXES_A_PATCH)
-    parts = min(max(parts, -(-len(cells) // MOST_CELLS)), len(cells))
+    parts = min(parts, len(cells))
     for patch in compact_parts(positions, cells, parts) if parts else ():
         apart = KDTree(positions[patch]).query(boxes.position)[0]
         near = boxes.take(np.sort(np.argsort(apart, kind="stable")[:MOST_BOXES]))
@@ -53,9 +53,13 @@ def _map(
     positions = cartesian_km(lat, lon)
     among = between_boxes(boxes, Pairs(boxes.position, boxes, box_km), weights)
     axes = [directions(lat, lon, *unit) for unit in np.eye(2)]
-    east, north = Pairs(positions, boxes, box_km).flow(weights, *axes)
+
+    def with_boxes(cells: Index | slice) -> list[Floats]:
+        """The (cell, box) covariances of u and of v."""
+        return Pairs(positions[cells], boxes, box_km).flow(weights, *(x[cells] for x in axes))
+
     solved, spread = _thinned(positions, ERROR_SPACING_BOXES * box_km)
-    at_solved = np.vstack([east[solved], north[solved]])
+    at_solved = np.vstack(with_boxes(solved))
     noise_weights = [weights[name] for name in NOISES]
     prior = 2 * sum(weights[name] for name in FLOWS)  # of u and v together
 
@@ -69,11 +73,17 @@ def _map(
         given = values[seen, hour].astype(np.float32)
         amplitudes[hour, seen] = cho_solve(factor, given, check_finite=False)
         cross = at_solved.take(seen, axis=1).T
-        whitened = solve_triangular(factor[0], cross, lower=True, check_finite=False)
+        whitened = solve_triangular(
+            factor[0], cross, lower=True, overwrite_b=True, check_finite=False
+        )
         explained = np.vecdot(whitened.T, whitened.T).reshape(2, -1).sum(axis=0)
         unexplained[hour] = np.maximum(prior - explained, 1e-4)
     errors = covariance.error_scale * np.sqrt(variance * (spread @ unexplained.T).T)
-    vectors = amplitudes @ east.T + 1j * (amplitudes @ north.T)
+    vectors = np.empty(errors.shape, np.complex64)
+    for start in range(0, len(positions), _CELLS_AT_ONCE):
+        cells = slice(start, start + _CELLS_AT_ONCE)
+        east, north = with_boxes(cells)
+        vectors[:, cells] = amplitudes @ east.T + 1j * (amplitudes @ north.T)
     return np.where(np.isnan(errors), NO_VECTOR, vectors), errors
 
 

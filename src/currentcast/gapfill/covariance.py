@@ -1,6 +1,6 @@
 """Optimal interpolation in space and time, with a covariance learned from the gappy record itself.
 
-The covariance is a set of complex spatial modes, each with its own rotary spectrum, and a
+The covariance is a set of real spatial modes, each with its own rotary spectrum, and a
 remainder that is independent from cell to cell. It and its inverse both cost one Fourier transform
 and one thin product, so conjugate gradients reach the conditional mean of every gap at once.
 """
@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 from scipy.linalg import block_diag, eigh, qr
+from scipy.linalg.blas import saxpy, sgemm
 from scipy.ndimage import gaussian_filter1d
 
-from currentcast.core.arrays import Floats, HourlyVectors, Mask, Numbers
+from currentcast.core.arrays import Floats, HourlyVectors, Mask, Numbers, as_pairs
 
 MODES, FIRST_MODES = 128, 48
 PRIOR_HOURS = 40  # a cell seen this long trusts its own covariance as much as the typical one
@@ -31,7 +32,7 @@ class Recipe:
     sharing: float  # how widely modes pool their spectra, in log rank
 
 
-CAUTIOUS = Recipe(False, (8, 14), (0.25, 0.65, 0.1), 0.03, 0.6)
+CAUTIOUS = Recipe(False, (4, 16), (0.25, 0.65, 0.1), 0.03, 0.6)
 DETAILED = Recipe(True, (16, 30, 40), (0.02, 0.38, 0.6), 0.001, 0.25)
 DETAILED_CELLS, DETAILED_HOURS_A_CELL = 96, 4
 
@@ -47,24 +48,26 @@ def _gaussian(apart: Floats, width: float) -> Floats:
 
 @dataclass(frozen=True)
 class Covariance:
-    modes: Numbers  # (cell, mode), orthonormal
+    modes: Floats  # (cell, mode), orthonormal
     spectra: Floats  # (frequency, mode)
     remainder: Floats  # (frequency, 1)
 
-    def operator(self, exponent: int) -> Callable[[Numbers], Numbers]:
-        """Multiply (hour, cell) fields by the covariance to this power."""
-        floor = (self.remainder**exponent).astype(np.float32)
-        gain = (self.spectra**exponent).astype(np.float32) - floor
-        back = np.ascontiguousarray(self.modes.conj().T, np.complex64)
-        forth = self.modes.astype(np.complex64)
+    def operator(self, exponent: int) -> Callable[[Floats], Floats]:
+        """Multiply fields by the covariance to this power. They are (cell, hour), `as_pairs`."""
+        floor, spectra = (
+            np.repeat(x.T.astype(np.float32) ** exponent, 2, axis=1)
+            for x in (self.remainder, self.spectra)
+        )
+        gain, modes = spectra - floor, np.ascontiguousarray(self.modes, np.float32)
 
-        def apply(field: HourlyVectors) -> Numbers:
-            waves = fft.fft(field, axis=0)
-            amplitudes = waves @ forth
+        def apply(field: Floats) -> Floats:
+            waves = fft.fft(field.view(np.complex64)).view(np.float32)
+            amplitudes = modes.T @ waves
             amplitudes *= gain
             waves *= floor
-            waves += amplitudes @ back
-            return fft.ifft(waves, axis=0, overwrite_x=True)
+            # This adds modes @ amplitudes in place.
+            waves = sgemm(1, amplitudes.T, modes.T, 1, waves.T, overwrite_c=True).T
+            return fft.ifft(waves.view(np.complex64), overwrite_x=True).view(np.float32)
 
         return apply
 
@@ -87,12 +90,12 @@ def _leading_eigen(matrix: Numbers, count: int) -> tuple[Numbers, Numbers, float
     if cells > 1.5 * count:
         columns = matrix[:, np.linspace(0, cells - 1, count).astype(int)]
         basis = qr(matrix @ columns, mode="economic", check_finite=False)[0]
-        values, rotation = eigh(basis.conj().T @ (matrix @ basis), driver="evd", check_finite=False)
+        values, rotation = eigh(basis.T @ (matrix @ basis), driver="evd", check_finite=False)
         vectors = basis @ rotation
     else:
         values, vectors = eigh(matrix, driver="evd", check_finite=False)
     values = values.clip(0)
-    left = max(np.trace(matrix).real - values.sum(), 0) / max(cells - len(values), 1)
+    left = max(np.trace(matrix) - values.sum(), 0) / max(cells - len(values), 1)
     return values[::-1], vectors[:, ::-1], float(left)
 
 
@@ -107,8 +110,9 @@ def _between_cells(
     sample: HourlyVectors, hours: Numbers, taper: Floats, typical: Floats
 ) -> Numbers:
     """The covariance of filled (hour, cell) anomalies: tapered, and shrunk toward the typical."""
-    covariance = sample.conj().T @ sample / len(sample)
-    variance = covariance.diagonal().real + 1e-6
+    parts = np.vstack([sample.real, sample.imag])
+    covariance = parts.T @ parts / len(sample)
+    variance = covariance.diagonal() + 1e-6
     # Filled values vary less than measured ones.
     inflation = 1 / (0.5 + 0.5 * hours / len(sample))
     trust = hours / (hours + PRIOR_HOURS)
@@ -122,8 +126,8 @@ def _learned(field: HourlyVectors, between: Numbers, recipe: Recipe) -> Covarian
     """Modes of `between`, with their spectra in `field`, smoothed across neighbouring modes."""
     values, modes, left = _leading_eigen(between, MODES)
     waves = fft.fft(field, axis=0)
-    power = np.abs(waves @ modes) ** 2
-    rest = ((np.abs(waves) ** 2).sum(axis=1) - power.sum(axis=1)).clip(0)
+    power = sum((np.ascontiguousarray(part) @ modes) ** 2 for part in (waves.real, waves.imag))
+    rest = (np.vecdot(waves, waves).real - power.sum(axis=1)).clip(0)
     power = np.column_stack([power, rest if len(values) < len(modes) else power[:, -1]]) + 1e-12
     power /= power.mean(axis=0)
     rank = np.log(np.arange(len(values), dtype=np.float32) + 3)
@@ -133,41 +137,42 @@ def _learned(field: HourlyVectors, between: Numbers, recipe: Recipe) -> Covarian
         gaussian_filter1d(power, len(field) / hours, axis=0, mode="wrap") for hours in (120, 600)
     )
     shapes = 0.7 * broad + 0.3 * sharp + 1e-4
-    nugget = recipe.nugget * between.diagonal().real.mean()
+    nugget = recipe.nugget * between.diagonal().mean()
     return Covariance(
         modes, shapes[:, :-1] * (values + nugget), shapes[:, -1:] * (2 * left + nugget)
     )
 
 
-def _solve_gaps(field: HourlyVectors, gaps: Numbers, covariance: Covariance, steps: int) -> None:
+def _solve_gaps(field: HourlyVectors, gaps: Mask, covariance: Covariance, steps: int) -> None:
     """Move the gaps of `field` toward their conditional mean, by preconditioned CG.
 
     SciPy's solver would need the gaps gathered and scattered at every step, at twice the cost.
     """
     precision, preconditioner = covariance.operator(-1), covariance.operator(1)
-    residual = -precision(field) * gaps
-    direction, previous, first = np.zeros_like(field), np.inf, 0.0
+    values, mask = as_pairs(field.T.copy()), np.repeat(gaps.T, 2, axis=1).astype(np.float32, "C")
+    residual = -precision(values) * mask
+    direction, previous, first = np.zeros_like(values), np.inf, 0.0
     for _ in range(steps):
         smooth = preconditioner(residual)
-        smooth *= gaps
-        size = float(np.vdot(residual, smooth).real)
+        smooth *= mask
+        size = float(np.vdot(residual, smooth))
         first = first or size
         if size <= 1e-9 * first:
             break
-        direction *= size / previous
-        direction += smooth
+        saxpy(direction.ravel(), smooth.ravel(), a=size / previous)  # in place, as below
+        direction = smooth
         change = precision(direction)
-        change *= gaps
-        step, previous = size / float(np.vdot(direction, change).real), size
-        field += step * direction
-        change *= step
-        residual -= change
+        change *= mask
+        step, previous = size / float(np.vdot(direction, change)), size
+        saxpy(direction.ravel(), values.ravel(), a=step)
+        saxpy(change.ravel(), residual.ravel(), a=-step)
+    field[:] = values.view(np.complex64).T
 
 
-def _padded(anomalies: HourlyVectors, seen: Mask) -> tuple[Numbers, Numbers]:
+def _padded(anomalies: HourlyVectors, seen: Mask) -> tuple[HourlyVectors, Mask]:
     """The field and its gaps, lengthened to a size that transforms quickly."""
-    extra = ((0, fft.next_fast_len(len(seen) + _PAD_HOURS) - len(seen)), (0, 0))
-    return np.pad(anomalies, extra), np.pad(~seen, extra, constant_values=True).astype(np.complex64)
+    extra = ((0, fft.next_fast_len(len(seen) + _PAD_HOURS, real=True) - len(seen)), (0, 0))
+    return np.pad(anomalies, extra), np.pad(~seen, extra, constant_values=True)
 
 
 @dataclass(frozen=True)
