@@ -1,4 +1,4 @@
-"""The forecast figures of docs/skill.md: python benchmarks/skill.py {real,simulated,national}."""
+"""The figures of docs/skill.md: python benchmarks/skill.py {real,roms,simulated,national}."""
 
 import os
 import resource
@@ -14,7 +14,8 @@ from currentcast.forecast.issuing import HISTORY_HOURS, issue
 from currentcast.forecast.training import train
 from currentcast.simulation.sea import simulate
 
-from series import HOUR, TRAINING_ENDS, Skill, real_hindcast, skill_of, train_before  # isort: skip
+from series import HOUR, METERS, TRAINING_ENDS, Skill, skill_of, train_before  # isort: skip
+from series import ocean_model_hindcast, real_hindcast  # isort: skip
 from currentcast.core.timesteps import DAY
 
 PARTS = ("tides", "wind", "regimes", "memory", "autoregression", "local")
@@ -53,7 +54,20 @@ def show(results: dict) -> None:
 
 def real() -> None:
     data = Path(os.environ["CURRENTCAST_TEST_DATA"])
-    show({name: real_hindcast(data, name) for name in TRAINING_ENDS})
+    results = {name: real_hindcast(data, name) for name in TRAINING_ENDS}
+    windy = [name for name, (model, _) in results.items() if model.summary.wind]
+    show(results | {f"{name}, past wind only": real_hindcast(data, name, ()) for name in windy})
+
+
+def roms() -> None:
+    """Real ROMS runs at three current meters, on the samples that they cover."""
+    names, rows = ("combined", "hybrid", "roms"), []
+    for meter in METERS:
+        _, skill = ocean_model_hindcast(Path(os.environ["CURRENTCAST_TEST_DATA"]), meter)
+        errors = [skill.rmse(name) for name in names]
+        ratio = errors[0] / min(errors[1:])
+        rows.append([meter, *map(cm, errors), f"{ratio:.3f}", f"{skill.coverage:.1%}"])
+    table(["RMSE, cm/s", *names, "over the better", "within radius90"], rows)
 
 
 def simulated() -> None:
@@ -101,4 +115,4 @@ def national() -> None:
 
 if __name__ == "__main__":
     for job in sys.argv[1:] or ["real"]:
-        {"real": real, "simulated": simulated, "national": national}[job]()
+        {"real": real, "roms": roms, "simulated": simulated, "national": national}[job]()

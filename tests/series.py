@@ -110,9 +110,10 @@ def skill_of(forecasts, totals):
 
 
 def real_hindcast(data, name, perfect=("wind",)) -> tuple[Model, Skill]:
-    totals, wind = real_series(data, name)
-    model = train_before(totals, wind, TRAINING_ENDS[name], perfect=perfect)
-    times = well_observed(totals, TRAINING_ENDS[name])
+    (totals, wind), end = real_series(data, name), TRAINING_ENDS[name]
+    filled = currentcast.fill_gaps(totals.sel(time=totals["time"] < np.datetime64(end)))
+    model = train_before(totals, wind, end, perfect=perfect, filled=[filled])
+    times = well_observed(totals, end)
     return model, skill_of(issue(model, totals, times, wind=wind, perfect=perfect), totals)
 
 
