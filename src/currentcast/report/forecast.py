@@ -22,7 +22,7 @@ def forecast_view(issued: xr.Dataset, totals: xr.Dataset, geography: Geography) 
     meanings = forecast["basis"].attrs["flag_meanings"].split()
     with_model = _modelled(issued)
     notes = [
-        f"From {basis_text(meanings[basis])}"
+        f"From {basis_text(meanings[basis], modelled=modelled)}"
         + ", with the ocean model" * modelled
         + (f"; wind {wind:.0f} m/s" if wind >= 0 else "")
         for basis, modelled, wind in zip(

@@ -89,7 +89,7 @@ def _fallback(hours: dict[str, int], *, wind: bool, modelled: bool) -> Spec:
     usual = _NO_FALLBACK if wind else {"radar_alone"}
     fallen = {name: count for name, count in hours.items() if name not in usual}
     if not fallen:
-        value = basis_text(max(hours, key=hours.__getitem__)).capitalize()
+        value = basis_text(max(hours, key=hours.__getitem__), modelled=modelled).capitalize()
         return _tile(
             "Made from", value, "with the ocean model" if modelled else "no fallback", "good"
         )

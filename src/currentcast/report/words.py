@@ -10,7 +10,7 @@ _METHODS = frozendict(
             "The tides, plus the currents that recent measurements and the wind forecast lead to.",
         ),
         "combined": (
-            "Radar, wind and ocean model",
+            "With ocean model",
             "The ocean model, corrected against the measurements, plus a forecast of what is left.",
         ),
         "som": ("Wind pattern", "The usual pattern of currents under the wind that is forecast."),
@@ -71,8 +71,9 @@ def check_name(test: str) -> str:
     return _TESTS.get(test, test.replace("_", " ").capitalize())
 
 
-def basis_text(name: str) -> str:
-    """What a forecast rests on."""
+def basis_text(name: str, *, modelled: bool = False) -> str:
+    """What a forecast rests on, but for the ocean model if it is `modelled`."""
+    name = name.removesuffix("_alone") if modelled else name
     return name.replace("_", " ").replace("previous run", "an older wind run")
 
 

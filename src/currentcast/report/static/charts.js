@@ -57,9 +57,14 @@ function tickFormatter(write) {
   return Object.assign(new Bokeh.BasicTickFormatter(), { doFormat: (ticks) => ticks.map(write) });
 }
 
-/** Tick evenly at midnight UTC. Bokeh's own ticks start anew each month, and collide there. */
+/** Tick evenly at midnight UTC, or within a short span by hours. Bokeh's own ticks start anew each month, and collide there. */
 function setDayTicks(figure, [start, end], pixels) {
   const days = (end - start) / DAY_MS;
+  if (days < 2) {
+    setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: (pixels < 600 ? 12 : 6) * HOUR_MS }));
+    figure.xaxes[0].formatter = tickFormatter((time) => utc(time).slice(4, -4).trim());
+    return;
+  }
   const step = Math.ceil(days / Math.max((pixels - 70) / (days > 300 ? 95 : 55), 1));
   setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: step * DAY_MS }));
   const form = { day: "numeric", month: "short", year: days > 300 ? "numeric" : undefined, timeZone: "UTC" };
