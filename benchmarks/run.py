@@ -16,6 +16,7 @@ PARTS = {
     "years": ["years.py"],
     "soak": ["soak.py"],
     "growth": ["growth.py"],
+    "drift": ["tracking.py", "search_areas.py"],
     "peers": ["radar.py peer", "gapfill.py peer", "som.py", "tides.py"],
 }
 

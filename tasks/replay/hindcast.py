@@ -130,8 +130,10 @@ def _job(
         inputs = read_inputs(snapshot, times[0], times[-1], delays, perfect=perfect)
         forecasts = inputs.forecast(model, times)
         total = [merge(*total, _scores(snapshot, forecasts, model, errors, covered, last))]
-    fields = [name for name, values in forecasts.items() if "cell" in values.dims]
-    return total[0], forecasts[fields] if keep else None
+        fields = [name for name, values in forecasts.items() if "cell" in values.dims]
+        kept = forecasts[fields] if keep else None
+        del forecasts  # before the next are made
+    return total[0], kept
 
 
 def _scores(

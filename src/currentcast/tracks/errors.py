@@ -55,20 +55,22 @@ class ErrorFields:
 
 
 class PastErrors:
-    """Error fields for any issue within `inputs`, each from what had been measured by then."""
+    """Error fields for any issue within `inputs`, each from what had been measured by then.
+
+    Of the inputs, it keeps only the cells that it forecasts again.
+    """
 
     def __init__(self, model: Model, inputs: ForecastInputs, method: str) -> None:
-        self.inputs = inputs
         places, stand_ins = _thinned(model)
         cells, self._model = model.trained_cells[places], _at_cells(model, places)
         self._method = method if self._model.combination else "hybrid"
         self._moved_km, moves = _moves(self._model.lat, self._model.lon)
         self._layout = moves.take(stand_ins, axis=1)
         roms = inputs.roms and inputs.roms.isel(point=cells[cells < inputs.roms.sizes["point"]])
-        self._thinned = replace(inputs, totals=inputs.totals.isel(cell=cells), roms=roms)
+        self.inputs = replace(inputs, totals=inputs.totals.isel(cell=cells), roms=roms)
         self._first, last = to_hours(inputs.totals["time"].values[[0, -1]]).tolist()
         self._last = last - self._first
-        self._measured = hourly(self._thinned.totals, self._first, last + HORIZON_HOURS, cells.size)
+        self._measured = hourly(self.inputs.totals, self._first, last + HORIZON_HOURS, cells.size)
         seen, nearest = np.isfinite(self._measured), _NearestSeen(self._model.lat, self._model.lon)
         self._count, self._sources = seen.sum(axis=1), cache(lambda row: nearest(seen[row]))
         self._fields: dict[int, tuple[HourlyVectors, Floats]] = {}  # by the row of their issue
@@ -117,7 +119,7 @@ class PastErrors:
 
     def _make(self, rows: Index) -> None:
         """Errors in units of `radius90`. A cell that was not measured has a neighbour's."""
-        issued = self._thinned.forecast(self._model, to_times(self._first + rows), [self._method])
+        issued = self.inputs.forecast(self._model, to_times(self._first + rows), [self._method])
         forecasts = vectors(issued.isel(forecaster=0), "issue_time", "lead", "cell")
         for row, forecast, radius in zip(rows, forecasts, issued["radius90"].values, strict=True):
             error = (self._measured[row + LEADS] - forecast) * (1 / np.maximum(radius, 1e-6))

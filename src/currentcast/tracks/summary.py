@@ -44,5 +44,5 @@ def ended_note(tracks: xr.Dataset) -> list[str]:
         return []
     return [
         f"{ended.max():.0%} of the members from start {ended.argmax()} stranded or left the "
-        "coverage; the areas are for the rest, so look also where those ended"
+        "coverage; the areas leave them out, so look also where they ended"
     ]
