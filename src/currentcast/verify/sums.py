@@ -73,6 +73,8 @@ def score(forecasts: xr.Dataset, measured: Measured, units: int) -> xr.Dataset:
         rows = measured.rows(issue_time, leads)
         member = (forecasts["unit"].values[index] == np.arange(units)[:, None]).astype(np.float32)
         unit_hours += member.sum(axis=1)
+        if np.isnan(measured.values[0][rows, :cells]).all():
+            continue
         hours = issue_time.astype("M8[h]").astype(int) % 24 + leads
         ahead = hours // 24 == np.arange(DAYS_AHEAD)[:, None]
         raw = np.stack([u[:, index], v[:, index]])
@@ -133,26 +135,24 @@ def _compare(
     shared = np.isfinite(truth) & finite[own].all(axis=0)
     with_roms = shared & finite.all(axis=0) & (not own.all())
     masks = np.stack([shared, shared & covered, with_roms, with_roms & covered]).astype(np.float32)
-    weights = masks.transpose(1, 2, 0)
+    weights = masks if with_roms.any() else masks[:2]
 
     def totals(*fields: Floats) -> Floats:
-        return np.stack([np.vecmat(field, weights) for field in fields], axis=-1).swapaxes(0, 1)
+        return np.stack([np.vecdot(field, weights) for field in fields], axis=-1)
 
     m_u, m_v = (np.where(shared, part, np.float32(0)) for part in (truth.real, truth.imag))
-    m2 = m_u**2 + m_v**2
-    sums, error2 = (
-        np.empty((len(masks), len(names), len(truth), len(STATS))),
-        np.empty_like(forecast[0]),
-    )
-    sums[..., 0] = masks.sum(axis=-1)[:, None]
-    sums[..., 7:] = totals(m_u, m_v, m2, np.sqrt(m2))[:, None]
-    for place in range(
-        len(names)
-    ):  # one at a time, so that its fields stay in the processor's cache
+    m2, error2 = m_u**2 + m_v**2, np.empty_like(forecast[0])
+    sums = np.zeros((len(masks), len(names), len(truth), len(STATS)))
+    used = sums[: len(weights)]
+    used[..., 0] = weights.sum(axis=-1)[:, None]
+    used[..., 7:] = totals(m_u, m_v, m2, np.sqrt(m2))[:, None]
+    # A forecaster at a time, so that its fields stay in the processor's cache.
+    for place in range(len(names)):
         f_u, f_v = np.where(finite[place], forecast[:, place], np.float32(0))
-        f2, error2[place] = f_u**2 + f_v**2, (f_u - m_u) ** 2 + (f_v - m_v) ** 2
+        f2 = f_u**2 + f_v**2
+        np.add((f_u - m_u) ** 2, (f_v - m_v) ** 2, out=error2[place])
         cross = m_u * f_v - m_v * f_u
-        sums[:, place, :, 1:7] = totals(error2[place], f_u, f_v, f2, np.sqrt(f2), cross)
+        used[:, place, :, 1:7] = totals(error2[place], f_u, f_v, f2, np.sqrt(f2), cross)
     sums[:2, ~own] = 0
     return sums, error2, masks
 
