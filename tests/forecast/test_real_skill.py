@@ -25,5 +25,5 @@ def test_combined_beats_both_its_parts_with_real_roms_runs(data):
     skills = [ocean_model_hindcast(data, meter)[1] for meter in METERS]
     assert [s.rmse("roms") for s in skills] == pytest.approx([0.212, 0.410, 0.317], rel=0.01)
     ratios = [s.rmse("combined") / min(s.rmse("hybrid"), s.rmse("roms")) for s in skills]
-    assert max(ratios) < 1 and sum(ratios) / len(ratios) < 0.85
+    assert max(ratios) < 1 and sum(ratios) / len(ratios) < 0.81
     assert 0.87 <= sum(s.within.sum() for s in skills) / sum(s.count.sum() for s in skills) <= 0.93

@@ -11,17 +11,23 @@ from currentcast.forecast.runs import Runs
 
 RIDGE_HOURS = 3  # of a term's own variance, against each of its coefficients
 POOLED_HOURS = 200  # a cell measured this long trusts its own fit as much as the region's
+_TERMS = 7
 _HOURS_AT_ONCE = 256
 
 
 def _terms(runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> Vectors:
-    """(term, ..., cell): the model's w and its change an hour, their conjugates, and a one."""
+    """(term, ..., cell): the model's w, and what else the measured one is regressed on.
+
+    Conjugates let each axis have a gain of its own, the change shifts the phase, the curvature
+    mends the gain of the faster tides, and the speed tells the ebb from the flood.
+    """
     before, now, after = (runs.at(known_at, hours + step, cells) for step in (-1, 0, 1))
     # At the end of a run, the change comes from one side.
     earlier, later = now - before, after - now
     change = np.where(np.isnan(earlier), later, earlier) + np.where(np.isnan(later), earlier, later)
     change = np.nan_to_num(change) / 2
-    return np.stack([now, now.conj(), change, change.conj(), np.ones_like(now)])
+    shape = np.nan_to_num(later - earlier), np.abs(now)
+    return np.stack([now, now.conj(), change, change.conj(), *shape, np.ones_like(now)])
 
 
 def _pieces(count: int) -> list[slice]:
@@ -37,7 +43,8 @@ class Correction:
     @classmethod
     def fit(cls, runs: Runs, measured: HourlyVectors, hours: Hours, cells: Index) -> Correction:
         """Fit (hour, cell) measurements to what the newest run said of each hour when it came."""
-        grams, moments = np.zeros((len(cells), 5, 5), complex), np.zeros((len(cells), 5), complex)
+        grams = np.zeros((len(cells), _TERMS, _TERMS), complex)
+        moments = np.zeros((len(cells), _TERMS), complex)
         for piece in _pieces(len(hours)):
             terms = _terms(runs, hours[piece], hours[piece], cells)
             seen = np.isfinite(terms[0] + measured[piece])

@@ -11,7 +11,7 @@ from currentcast.forecast.calibration.uncertainty import ErrorRadius, fit_error_
 from currentcast.forecast.regression import mean_present, power
 from currentcast.records.models import Errors
 
-PRIOR_SHARE = np.array([0.7])
+PRIOR_SHARE = np.array([0.8])
 LEAST_TRIALS = 10  # issues in which the ocean model reached a measured hour
 
 
