@@ -104,11 +104,17 @@ def split_history(
     if anomalies.shape[1] == 1:
         return History(first_hour, anomalies, amplitudes, ())
     weights = gaussian_weights(positions, spacing_km(positions))[cells]
-    remainder = modes.field(amplitudes)
-    np.subtract(anomalies, remainder, out=remainder)
+    own: Index | slice = cells
+    if isinstance(cells, slice):
+        remainder = modes.field(amplitudes)
+        np.subtract(anomalies, remainder, out=remainder)
+    else:  # only the cells and their neighbours
+        near = np.union1d(weights.indices, cells)
+        remainder = anomalies.take(near, axis=1) - amplitudes @ modes.patterns[:, near]
+        weights, own = weights[:, near], np.searchsorted(near, cells)
     shared = weighted_mean(remainder, weights)
     return History(
-        first_hour, anomalies[:, cells], amplitudes, (shared, remainder[:, cells] - shared)
+        first_hour, anomalies[:, cells], amplitudes, (shared, remainder[:, own] - shared)
     )
 
 
@@ -116,8 +122,9 @@ def fill_forward(series: HourlyVectors) -> HourlyVectors:
     """Fill (hour, cell) gaps with the last value, fading to zero within CARRY_HOURS."""
     seen = np.isfinite(series)
     result = np.where(seen, series, 0)
-    age = np.zeros(series.shape[1], np.float32)
-    for hour in range(1, len(result)):
-        age = (age + 1) * ~seen[hour]
-        result[hour] += result[hour - 1] * (CARRY_DECAY * ((age > 0) & (age < CARRY_HOURS)))
+    hour, cell = np.nonzero(seen[:-1] & ~seen[1:])  # where gaps begin
+    for _ in range(1, CARRY_HOURS):
+        result[hour + 1, cell] = result[hour, cell] * CARRY_DECAY
+        goes_on = (hour + 2 < len(seen)) & ~seen[np.minimum(hour + 2, len(seen) - 1), cell]
+        hour, cell = hour[goes_on] + 1, cell[goes_on]
     return result

@@ -62,12 +62,14 @@ def fit_modes(anomalies: HourlyVectors) -> Modes:
     sample = anomalies[evenly_spaced(rows, EOF_SAMPLES)]
     seen = np.isfinite(sample)
     filled = np.where(seen, sample, 0)
-    for _ in range(3):
+    for remaining in reversed(range(3)):
         patterns, variance = leading_eofs(filled, count, passes=2)
         remainder = mean_present(power(sample - filled @ patterns.conj().T @ patterns))
         # The remainder is smooth in space, so neighbouring cells do not count as independent.
         penalty = 4 * (remainder + 1e-10) / (variance + 1e-10)
         modes = Modes(patterns, np.maximum(penalty, 1e-4).astype(np.float32))
+        if not remaining:
+            break
         amplitudes = masked_ridge(patterns.T, sample.T, modes.penalty)
         loadings = masked_ridge(amplitudes, sample, (5 * variance + 1e-10).astype(np.float32))
         filled = np.where(seen, sample, amplitudes @ loadings.T)

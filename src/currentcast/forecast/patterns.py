@@ -24,7 +24,7 @@ from currentcast.som.subspace import leading_eofs
 
 STEP_HOURS = 3  # low-passed hours in between add nothing
 LEAST_SAMPLES = 8  # for a map, or for each unit of the second map
-MOST_VALUES = 40_000_000  # samples × cells; it bounds the memory
+MOST_VALUES, FEWEST_ROWS = 10_000_000, 800  # samples × cells; it bounds the memory
 EXTREME_SHARE = 0.1  # of the samples: the windiest units, which a second map splits
 EXTREME_SHAPE = (2, 3)
 
@@ -121,31 +121,38 @@ def _fit_joint(
     return JointMap(from_pairs(patterns[:, :split]), unit_wind, frequency, regimes, softness, usual)
 
 
-def fit_patterns(
-    filled: HourlyVectors,
-    wind: Amplitudes | None,
-    shape: tuple[int, int] | str,
-    seed: int,
-) -> Patterns:
-    """Fit both maps to filled (hour, cell) currents and low-passed (time, mode) wind, if any."""
+def smooth_currents(filled: HourlyVectors) -> tuple[Index, Floats]:
+    """The hours of filled (hour, cell) currents that the maps learn from, and their samples."""
     smooth = lowpass(filled, step=STEP_HOURS)
     if np.isfinite(smooth).any(axis=1).sum() < LEAST_SAMPLES:
-        smooth = filled[::STEP_HOURS].copy()  # too gappy to filter anywhere
+        smooth = filled[::STEP_HOURS]  # too gappy to filter anywhere
     coverage = np.isfinite(smooth).sum(axis=1)
     if not coverage.any():
         raise NotEnoughData("the currents are too sparse to find patterns in")
     rows = np.flatnonzero(coverage >= 0.5 * np.median(coverage[coverage > 0]))
-    rows = evenly_spaced(rows, max(MOST_VALUES // filled.shape[1], 1000))
+    rows = evenly_spaced(rows, max(MOST_VALUES // filled.shape[1], FEWEST_ROWS))
+    smooth = smooth[rows]
     # A cell that is never seen for long enough keeps its mean in every pattern.
-    unseen = ~np.isfinite(smooth[rows]).any(axis=0)
+    unseen = ~np.isfinite(smooth).any(axis=0)
     smooth[:, unseen] = mean_present(filled[:, unseen], axis=0)
-    currents = as_pairs(smooth[rows])
-    anomalies = np.nan_to_num(currents - mean_present(currents, axis=0))
+    return rows * STEP_HOURS, as_pairs(smooth)
 
-    forcing, paired, scale = np.empty((len(rows), 0), np.float32), np.ones(len(rows), bool), 1.0
-    if wind is not None and np.isfinite(wind[rows * STEP_HOURS, 0]).sum() >= LEAST_SAMPLES:
-        paired = np.isfinite(wind[rows * STEP_HOURS, 0])
-        forcing = as_pairs(wind[rows[paired] * STEP_HOURS])
+
+def fit_patterns(
+    hours: Index,
+    currents: Floats,
+    wind: Amplitudes | None,
+    shape: tuple[int, int] | str,
+    seed: int,
+) -> Patterns:
+    """Fit both maps to `smooth_currents`, and to low-passed (hour, mode) wind if there is any."""
+    anomalies = currents - mean_present(currents, axis=0)
+    anomalies[np.isnan(anomalies)] = 0
+
+    forcing, paired, scale = np.empty((len(hours), 0), np.float32), np.ones(len(hours), bool), 1.0
+    if wind is not None and np.isfinite(wind[hours, 0]).sum() >= LEAST_SAMPLES:
+        paired = np.isfinite(wind[hours, 0])
+        forcing = as_pairs(wind[hours[paired]])
         # Wind and currents weigh the same in the joint map, whatever their units and sizes.
         scale = float(
             np.sqrt((anomalies.var(axis=0).sum() + 1e-12) / (forcing.var(axis=0).sum() + 1e-6))
@@ -154,6 +161,7 @@ def fit_patterns(
     if isinstance(shape, str):
         scores = anomalies[paired] @ leading_eofs(anomalies, 32, passes=2)[0].T
         shape = search_shape(scores, forcing, seed)
+    del anomalies
     alone = fit_som(currents, shape, seed).patterns
     joint = _fit_joint(currents[paired], forcing, scale, shape, seed) if forcing.size else None
     return Patterns(

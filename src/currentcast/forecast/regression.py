@@ -4,21 +4,26 @@ import numpy as np
 
 from currentcast.core.arrays import Floats, Mask, Numbers
 
+_SAMPLES_AT_ONCE = 512
+
 
 def masked_grams(design: Numbers, weights: Mask) -> Numbers:
     """Xᴴ diag(w) X as (series, term, term); X is (sample, term) and w (sample, series)."""
     real = design.real.dtype
-    rows = np.asarray(weights.T, real)
-    if len(rows) < 8:
-        return np.stack([(design.conj().T * row) @ design for row in rows])
+    if weights.shape[1] < 8:
+        return np.stack([(design.conj().T * row) @ design for row in weights.T])
     terms = design.shape[1]
-    grams = np.empty((len(rows), terms, terms), design.dtype)
-    # One product a term serves every series, where one a series would be bound by memory.
-    for term in range(terms):
-        products = np.multiply(design[:, term, None].conj(), design[:, term:], order="C")
-        grams[:, term, term:] = (rows @ products.view(real)).view(design.dtype)
-        grams[:, term:, term] = grams[:, term, term:].conj()
-    return grams
+    left, right = np.triu_indices(terms)
+    upper = np.zeros((weights.shape[1], len(left)), design.dtype)
+    # One product serves every series and pair of terms; one a series would be bound by memory.
+    for first in range(0, len(design), _SAMPLES_AT_ONCE):
+        part = slice(first, first + _SAMPLES_AT_ONCE)
+        products = design[part].conj().take(left, axis=1) * design[part].take(right, axis=1)
+        upper += (weights[part].astype(real).T @ products.view(real)).view(design.dtype)
+    place = np.empty((terms, terms), int)
+    place[right, left] = len(left) + np.arange(len(left))
+    place[left, right] = np.arange(len(left))
+    return np.hstack([upper, upper.conj()]).take(place, axis=1)
 
 
 def solve_ridge(grams: Numbers, moments: Numbers, penalty: Floats | float) -> Numbers:

@@ -1,13 +1,14 @@
 """Training: tides, maps and experts on the whole record; blend and radius90 on held-out time."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import xarray as xr
 
-from currentcast.core.arrays import NO_VECTOR, Amplitudes, Floats, HourlyVectors, Index
+from currentcast.core.arrays import NO_VECTOR, Amplitudes, Floats, HourlyVectors, Index, Positions
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.forecast.calibration import holdout
 from currentcast.forecast.calibration.uncertainty import log_activity
@@ -19,7 +20,7 @@ from currentcast.forecast.history import History, activity, split_history
 from currentcast.forecast.hours import evenly_spaced, hourly, to_hours, to_times, vectors
 from currentcast.forecast.model import Model
 from currentcast.forecast.modes import Modes, fit_modes
-from currentcast.forecast.patterns import fit_patterns, smooth_wind
+from currentcast.forecast.patterns import fit_patterns, smooth_currents, smooth_wind
 from currentcast.forecast.regression import mean_present
 from currentcast.forecast.runs import Runs
 from currentcast.forecast.tides import Tides, choose_constituents, fit_tides
@@ -35,6 +36,7 @@ TRIAL_CELLS = 24  # on which the blend and radius90 are fitted
 TRIAL_COVERAGE = 0.3  # the least that such a cell has of the median cell's hours
 NOVELTY_QUANTILE = 0.95  # of the quantization errors in training
 MOST_VECTORS = 150_000_000  # bounds the memory: ten months of 20,000 cells
+_HOURS_AT_ONCE, _CELLS_AT_ONCE = 1500, 40  # so that the work on a piece stays in the cache
 
 
 def longest_record_hours(cells: int) -> int:
@@ -67,7 +69,7 @@ def train(
     if roms is None or not roms["u"].size:
         return model
     runs = Runs(roms, roms_after_hours, perfect="roms" in perfect)
-    return with_ocean_model(model, held_out, totals, runs, partial(fit, model.summary.shape, None))
+    return with_ocean_model(model, held_out, totals, runs, partial(fit, model.summary.shape, ()))
 
 
 def _fit(
@@ -94,13 +96,10 @@ def _fit(
     if winds is not None:
         daily = daily_cycle(winds)
         smooth = np.where(winds.available[0, :, None], smooth_wind(winds, daily)[0], NO_VECTOR)
-    complete = (
-        fill_gaussian(values, positions)
-        if filled is None
-        else _laid_over(values, first_hour, trained_cells, filled)
-    )
-    patterns = fit_patterns(complete, smooth, shape, seed)
-    del complete
+    with _filled(values, first_hour, trained_cells, positions, filled):
+        samples = smooth_currents(values)
+    patterns = fit_patterns(*samples, smooth, shape, seed)
+    del samples
     if patterns.joint is None:
         wind_modes = runs = winds = daily = None
 
@@ -187,22 +186,34 @@ def _usable(totals: xr.Dataset) -> tuple[int, Index, HourlyVectors]:
         )
     hours = to_hours(totals["time"].values[seen[:, trained_cells].any(axis=1)])
     first_hour = int(hours.min())
-    values = hourly(totals, first_hour, int(hours.max()), len(count))
-    if len(trained_cells) < len(count):
-        values = values.take(trained_cells, axis=1)
+    values = np.empty((hours.max() - first_hour + 1, len(trained_cells)), np.complex64)
+    for start in range(0, len(values), _HOURS_AT_ONCE):
+        part, first = values[start : start + _HOURS_AT_ONCE], first_hour + start
+        every = hourly(totals, first, first + len(part) - 1, len(count))
+        every.take(trained_cells, axis=1, out=part, mode="clip")
     return first_hour, trained_cells, values
 
 
-def _laid_over(
-    values: HourlyVectors, first_hour: int, cells: Index, pieces: Iterable[xr.Dataset]
-) -> HourlyVectors:
-    """A copy of the (hour, cell) values, with those of the pieces in their place."""
-    result = values.copy()
-    for piece in pieces:
+@contextmanager
+def _filled(
+    values: HourlyVectors,
+    first_hour: int,
+    cells: Index,
+    positions: Positions,
+    pieces: Iterable[xr.Dataset] | None,
+) -> Iterator[None]:
+    """Fill the gaps of the (hour, cell) values for a while; a copy would double the memory."""
+    gaps = np.isnan(values)
+    if pieces is None:
+        for month in np.split(values, range(_HOURS_AT_ONCE, len(values), _HOURS_AT_ONCE)):
+            month[:] = fill_gaussian(month, positions)
+    for piece in pieces or ():
         rows = to_hours(piece["time"].values) - first_hour
-        inside = (rows >= 0) & (rows < len(result))
-        result[rows[inside]] = vectors(piece, "time", "cell")[np.ix_(inside, cells)]
-    return result
+        inside = (rows >= 0) & (rows < len(values))
+        rows, given = rows[inside], vectors(piece, "time", "cell")[inside].take(cells, axis=1)
+        values[rows] = np.where(gaps[rows], given, values[rows])
+    yield
+    np.putmask(values, gaps, NO_VECTOR)
 
 
 def _folds(count: Index) -> list[slice]:
@@ -212,7 +223,7 @@ def _folds(count: Index) -> list[slice]:
 
 
 def _blocks(values: HourlyVectors) -> list[HourlyVectors]:
-    return np.split(values, range(512, values.shape[1], 512), axis=1)
+    return np.split(values, range(_CELLS_AT_ONCE, values.shape[1], _CELLS_AT_ONCE), axis=1)
 
 
 def _training_wind(

@@ -9,8 +9,8 @@ from currentcast.core.arrays import Floats, Index, Numbers
 from currentcast.core.errors import InputError, NotEnoughData
 from currentcast.som.subspace import leading_eofs
 
-EOFS = 32
-_EOF_ROWS = 600  # enough to find the plane in which the map is ordered
+FEWEST_EOFS, MOST_EOFS = 8, 32  # between them, a map has one for every three units
+_ROWS_AN_EOF = 24  # enough to find the plane in which the map is ordered
 _BLOCK = 128
 ORDERING_EPOCHS = 14
 SETTLING_EPOCHS = 6
@@ -36,6 +36,7 @@ class BatchSom(MiniSom):
     def __init__(self, shape: tuple[int, int], width: int, seed: int = 0) -> None:
         super().__init__(*shape, width, sigma=FINAL_SIGMA, random_seed=seed)
         self._weights: Floats
+        self._rank = int(np.clip(shape[0] * shape[1] // 3, FEWEST_EOFS, MOST_EOFS))
 
     @property
     def patterns(self) -> Floats:
@@ -58,16 +59,16 @@ class BatchSom(MiniSom):
 
     def fit(self, samples: Floats) -> None:
         """Kohonen's batch rule: order the map among the leading EOFs, then finish in full space."""
-        subset = samples[:: len(samples) // _EOF_ROWS + 1]
+        subset = self._subset(samples)
         mean = subset.mean(axis=0)
         if np.isfinite(mean).all():
-            eofs = leading_eofs((subset - mean).astype(np.float32), EOFS, passes=2)[0]
-            # Block by block, so that the anomalies never leave the cache.
-            blocks = np.split(samples, range(_BLOCK, len(samples), _BLOCK))
+            eofs, variance = self._eofs((subset - mean).astype(np.float32, copy=False))
+            # Offsets come off first only where single precision would otherwise lose the signal.
+            large = mean @ mean > 1e4 * variance.sum()
+            values, left = (samples - mean, 0 * mean) if large else (samples, mean)
             with np.errstate(invalid="ignore"):
-                scores = np.vstack(
-                    [(x - mean).astype(np.float32, copy=False) @ eofs.T for x in blocks]
-                )
+                scores = values.astype(np.float32, copy=False) @ eofs.T
+            scores -= left @ eofs.T
             if np.isfinite(scores).all():
                 self.patterns[:] = self._means(samples, None, self._order(scores), FINAL_SIGMA)
                 return
@@ -84,11 +85,18 @@ class BatchSom(MiniSom):
         values -= mean
         values *= seen
         anomalies = values.astype(np.float32, copy=False)
-        patterns = self._means(anomalies, seen, self._order(_scores(anomalies, seen)), FINAL_SIGMA)
+        scores = _scores(anomalies, seen, self._eofs(self._subset(anomalies))[0])
+        patterns = self._means(anomalies, seen, self._order(scores), FINAL_SIGMA)
         for _ in range(2):
             winners = (seen @ (patterns**2).T - 2 * anomalies @ patterns.T).argmin(axis=1)
             patterns = self._means(anomalies, seen, winners, FINAL_SIGMA)
         self.patterns[:] = patterns.astype(float) + mean
+
+    def _subset(self, samples: Floats) -> Floats:
+        return np.ascontiguousarray(samples[:: len(samples) // (_ROWS_AN_EOF * self._rank) + 1])
+
+    def _eofs(self, anomalies: Floats) -> tuple[Floats, Floats]:
+        return leading_eofs(anomalies, self._rank, passes=2)
 
     def _order(self, scores: Floats) -> Index:
         """Each sample's unit, once the map has unfolded from the plane of the first two EOFs."""
@@ -127,14 +135,17 @@ def _nearest(samples: Floats, patterns: Floats) -> Index:
     return closeness.argmax(axis=1)
 
 
-def _scores(anomalies: Floats, seen: Floats) -> Floats:
+def _scores(anomalies: Floats, seen: Floats, eofs: Floats) -> Floats:
     """Samples in EOF space. Missing values are drawn from the EOFs, a few times over."""
-    subset = np.ascontiguousarray(anomalies[:: len(anomalies) // _EOF_ROWS + 1])
-    eofs, _ = leading_eofs(subset, EOFS, passes=2)
     scores = anomalies @ eofs.T
     if len(eofs) < anomalies.shape[1]:
-        for _ in range(3):
-            scores += (anomalies - seen * (scores @ eofs)) @ eofs.T
+        gappy = np.flatnonzero(seen.min(axis=1) == 0)
+        for rows in np.split(gappy, range(_BLOCK, len(gappy), _BLOCK)):
+            first, missing = scores[rows], 1 - seen[rows]
+            for _ in range(3):
+                drawn = scores[rows] @ eofs
+                drawn *= missing
+                scores[rows] = first + drawn @ eofs.T
     return scores
 
 
