@@ -187,7 +187,7 @@ def wind_errors(inputs: ForecastInputs, issue: int, past_issues: Hours) -> Vecto
     wind = vectors(inputs.wind, "record", "point")
     mean = np.where(np.isfinite(wind).any(axis=1), mean_present(wind, axis=1), NO_VECTOR)
     runs = _wind_runs(inputs, mean[:, None].astype(np.complex64))
-    for past in np.unique(past_issues):
+    for past in np.unique(past_issues).tolist():
         hours = past + OFFSETS
         if (expected := wind_known_at(runs, past, hours)[0]) is not None:
             came = runs.take(np.where(hours <= issue, runs.find(issue, hours), -1))
