@@ -44,13 +44,17 @@ assert publish_site(context)
 files = sum(name.startswith(context.outputs.url) for name in opened)
 print(start, between - start, time.process_time() - between, files)
 """
+DRAWN = """async () => {
+    while (document.body.dataset.drawn !== "yes") await new Promise((next) => setTimeout(next, 20));
+    await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+    return performance.now() / 1000;
+}"""
 MOVE_SLIDER = """async (lead) => {
-    const [slider, start] = [document.querySelector("#lead"), performance.now()];
+    const slider = document.querySelector("#lead");
     slider.value = lead;
     slider.dispatchEvent(new Event("input"));
     await Promise.all(Bokeh.index.roots.map((view) => view.ready));
     await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
-    return performance.now() - start;
 }"""
 
 
@@ -80,20 +84,35 @@ def publish(region: Path, end: datetime) -> list[float]:
     return [*map(float, subprocess.check_output(command).split())]
 
 
-def browse(browser: Browser, site: Path) -> dict[str, str]:
-    seconds = {}
+def visit(browser: Browser, file: Path) -> tuple[float, float, float]:
+    """With empty caches: the seconds and CPU-seconds to draw a page, and the CPU-s of a step."""
     page = browser.new_page(viewport={"width": 1280, "height": 1000})
-    for name in ("skill", "patterns", "radar", "index"):
-        start = time.perf_counter()
-        page.goto((site / f"{name}.html").as_uri())
-        page.locator("body[data-drawn=yes]").wait_for()
-        seconds[name] = time.perf_counter() - start
-    step = median(page.evaluate(MOVE_SLIDER, lead) for lead in range(2, 22))
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(one["value"] for one in metrics if one["name"] == "TaskDuration")
+
+    page.goto(file.as_uri())
+    seconds, drawn = page.evaluate(DRAWN), busy()
+    leads = range(2, 12) if file.stem == "index" else ()
+    for lead in leads:
+        page.evaluate(MOVE_SLIDER, lead)
+    step = (busy() - drawn) / max(len(leads), 1)
     page.close()
+    return seconds, drawn, step
+
+
+def browse(browser: Browser, site: Path) -> dict[str, str]:
+    """CPU times are of the page's own thread, which is what a reader with a free core waits for."""
+    wall, cpu, steps = zip(*(visit(browser, site / "index.html") for _ in range(3)), strict=True)
+    others = [visit(browser, site / f"{name}.html")[1] for name in ("skill", "patterns", "radar")]
     return {
-        "First page drawn (s)": f"{seconds.pop('index'):.1f}",
-        "Slowest other page drawn (s)": f"{max(seconds.values()):.1f}",
-        "One step of the slider (ms)": f"{step:.0f}",
+        "First page drawn (s)": f"{median(wall):.1f}",
+        "First page drawn (CPU-s)": f"{median(cpu):.2f}",
+        "Slowest other page drawn (CPU-s)": f"{max(others):.1f}",
+        "One step of the slider (CPU-ms)": f"{1000 * median(steps):.0f}",
     }
 
 

@@ -1,5 +1,5 @@
 /* Line, bar and availability charts, on BokehJS. */
-/* global Bokeh, DAY_MS, element, HOUR_MS, painters, readable, recall, remember, utc, written */
+/* global Bokeh, DAY_MS, element, HOUR_MS, painters, readable, recall, remember, timeWords, utc, written */
 /* exported bandChart, onTap */
 "use strict";
 
@@ -60,15 +60,13 @@ function tickFormatter(write) {
 /** Tick evenly at midnight UTC, or within a short span by hours. Bokeh's own ticks start anew each month, and collide there. */
 function setDayTicks(figure, [start, end], pixels) {
   const days = (end - start) / DAY_MS;
-  if (days < 2) {
-    setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: (pixels < 600 ? 12 : 6) * HOUR_MS }));
-    figure.xaxes[0].formatter = tickFormatter((time) => utc(time).slice(4, -4).trim());
-    return;
-  }
   const step = Math.ceil(days / Math.max((pixels - 70) / (days > 300 ? 95 : 55), 1));
-  setTicker(figure, new Bokeh.SingleIntervalTicker({ interval: step * DAY_MS }));
-  const form = { day: "numeric", month: "short", year: days > 300 ? "numeric" : undefined, timeZone: "UTC" };
-  figure.xaxes[0].formatter = tickFormatter((time) => new Date(time).toLocaleDateString("en-GB", form));
+  const interval = days < 2 ? (pixels < 600 ? 12 : 6) * HOUR_MS : step * DAY_MS;
+  setTicker(figure, new Bokeh.SingleIntervalTicker({ interval }));
+  figure.xaxes[0].formatter = tickFormatter((time) => {
+    const { day, year, clock } = timeWords(time);
+    return days < 2 ? `${day}, ${clock}` : days > 300 ? `${day} ${year}` : day;
+  });
 }
 
 /** Bokeh calls the second of two quick taps a double tap, however far apart they are. */

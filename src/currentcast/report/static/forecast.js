@@ -122,5 +122,6 @@ painters.forecast = async (host, spec) => {
   showLead();
   followClock();
   if (recall("play")) togglePlay();
-  await Promise.all([map.show(), charts.draw()]);
+  await map.show(); // first, as it is what most readers came for
+  await charts.draw();
 };

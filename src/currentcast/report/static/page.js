@@ -10,7 +10,9 @@ const DAY_MS = 24 * HOUR_MS;
 
 /** Undo `charts.pack`: deflated 16-bit integers become rows of floats, with NaN where missing. */
 async function unpack({ packed, step, width }) {
-  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  const text = atob(packed);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const counts = new Int16Array(await new Response(stream).arrayBuffer());
   const values = new Float32Array(counts.length);
@@ -37,11 +39,15 @@ function element(tag, parent, className = "", text = "") {
   );
 }
 
-const DAY_TEXT = new Intl.DateTimeFormat("en-GB", { weekday: "short", day: "numeric", month: "short", timeZone: "UTC" });
+/** The words of a time in UTC. `Intl` would take longer to start than a chart takes to draw. */
+function timeWords(milliseconds) {
+  const [weekday, day, month, year, clock] = new Date(milliseconds).toUTCString().split(/,? /);
+  return { weekday, day: `${Number(day)} ${month}`, year, clock: clock.slice(0, 5) };
+}
 
 function utc(milliseconds) {
-  const date = new Date(milliseconds);
-  return `${DAY_TEXT.format(date)}, ${date.toISOString().slice(11, 16)} UTC`;
+  const { weekday, day, clock } = timeWords(milliseconds);
+  return `${weekday} ${day}, ${clock} UTC`;
 }
 
 async function drawShown() {
