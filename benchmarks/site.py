@@ -126,7 +126,7 @@ def measure(folder: Path, browser: Browser) -> dict[str, str]:
         "Start and shared imports (CPU-s)": f"{imports:.1f}",
         "`latest/forecast.nc` (CPU-s)": f"{latest:.1f}",
         "The site (CPU-s)": f"{pages:.1f}",
-        "Files opened in the store": f"{files:.0f}",
+        "Files opened in the store, by both": f"{files:.0f}",
         "First page with its scripts (MB)": f"{megabytes:.1f}",
     } | browse(browser, site)
 

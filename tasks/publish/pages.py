@@ -24,7 +24,6 @@ from currentcast.report.models import decision_rows, models_view
 from currentcast.report.pages import render
 from currentcast.report.patterns import patterns_view
 from currentcast.report.radar import first_hour, radar_view
-from currentcast.report.waves import Buoy, waves_view
 from currentcast.store import catalogue
 from currentcast.store.catalogue import (
     ALERTS,
@@ -48,6 +47,7 @@ from currentcast.tasks.shared.findings import watched_inputs
 from currentcast.tasks.shared.inputs import load_model
 from currentcast.tasks.shared.scans import patterns_of
 from currentcast.tasks.shared.status import awaited, status_of
+lazy from currentcast.report.waves import Buoy, waves_view
 
 # These bound what is read, however long the history.
 CHART_DAYS, SET_ASIDE_DAYS = 180 * DAY, 30 * DAY

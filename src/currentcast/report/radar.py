@@ -37,7 +37,7 @@ def radar_view(
     sites = sorted({*awaited, *(site for entry in month.values() for site in entry.sites)})
     names, counts, found, rows = sites or [CURRENTS], [], [], []
     for name in names:
-        hourly = _hourly(days, name if sites else None)
+        hourly = _hourly(days, name if sites else None, start)
         before = max((hour for hour in hourly if hour < start), default=awaited.get(name))
         counts.append(np.array([hourly.get(h, 0.0) for h in np.arange(start, at + HOUR)]))
         if before is None or before >= start:  # a new site has not been out
@@ -75,10 +75,13 @@ def radar_view(
     }
 
 
-def _hourly(days: Days, site: str | None) -> dict[np.datetime64, float]:
-    """The hours in which a site, or the region, gave data, each with its day's usual count."""
+def _hourly(days: Days, site: str | None, start: np.datetime64) -> dict[np.datetime64, float]:
+    """The hours in which a site, or the region, gave data, each with its day's usual count.
+
+    They go back to the last day with data that lies wholly before `start`.
+    """
     counts: dict[np.datetime64, float] = {}
-    for day, entry in days.items():
+    for day, entry in sorted(days.items(), reverse=True):
         if site is None and entry.hours:
             hours, count = entry.hours, entry.good / len(entry.hours)
         elif site in entry.sites:
@@ -86,6 +89,8 @@ def _hourly(days: Days, site: str | None) -> dict[np.datetime64, float]:
         else:
             continue
         counts |= dict.fromkeys(day + np.array(hours, "m8[h]"), count)
+        if hours and day < day_of(start):
+            break
     return counts
 
 
