@@ -33,7 +33,7 @@ def vectors(dataset: xr.Dataset, *dims: str) -> Vectors:
     u, v = (dataset[name].variable.transpose(*dims).values for name in "uv")
     result = np.empty(u.shape, np.complex64)
     result.real, result.imag = u, v
-    result[~np.isfinite(result)] = NO_VECTOR
+    np.copyto(result, NO_VECTOR, where=~(np.isfinite(u) & np.isfinite(v)))
     return result
 
 

@@ -58,16 +58,17 @@ class Model:
         """Expand (..., trained cell) values to every cell, with NaN for the others."""
         if len(self.trained_cells) == len(self.lat):
             return values
+        cells = np.arange(len(self.lat))
+        result = values.take(np.searchsorted(self.trained_cells, cells), axis=-1, mode="clip")
         blank = NO_VECTOR if np.iscomplexobj(values) else np.nan
-        result = np.full((*values.shape[:-1], len(self.lat)), blank, values.dtype)
-        result[..., self.trained_cells] = values
+        np.copyto(result, blank, where=~np.isin(cells, self.trained_cells))
         return result
 
     def at_cells(self, places: Index) -> Model:
         """A model of only these of the trained cells, which forecasts nearly the same there."""
         ids, joint = self.trained_cells[places], self.patterns.joint
         share = len(places) / len(self.trained_cells)
-        return replace(
+        small = replace(
             self,
             lat=self.lat[ids],
             lon=self.lon[ids],
@@ -83,6 +84,15 @@ class Model:
             usual_activity=self.usual_activity[places],
             combination=None,
         )
+        if (whole := self.combination) is None:
+            return small
+        _, among, own = np.intersect1d(ids, whole.remainder.trained_cells, return_indices=True)
+        if not own.size:  # the ocean model reaches none of them
+            return small
+        remainder = whole.remainder.at_cells(own)
+        remainder = replace(remainder, lat=small.lat, lon=small.lon, trained_cells=among)
+        kept = replace(whole, correction=whole.correction.at(own), remainder=remainder)
+        return replace(small, combination=kept)
 
     def atlas(self) -> xr.Dataset:
         """The map's patterns, row by row: the joint map's with wind, else those of currents."""

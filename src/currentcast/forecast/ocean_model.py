@@ -1,6 +1,7 @@
 """The ocean model, with its gain, axis and tidal phase corrected against the measurements."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +16,8 @@ _TERMS = 7
 _HOURS_AT_ONCE = 256
 
 
-def _terms(runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> Vectors:
-    """(term, ..., cell): the model's w, and what else the measured one is regressed on.
+def _terms(runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> list[Vectors]:
+    """Each on (..., cell): the model's w, and what else the measured one is regressed on.
 
     Conjugates let each axis have a gain of its own, the change shifts the phase, the curvature
     mends the gain of the faster tides, and the speed tells the ebb from the flood.
@@ -24,10 +25,12 @@ def _terms(runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> Vecto
     before, now, after = (runs.at(known_at, hours + step, cells) for step in (-1, 0, 1))
     # At the end of a run, the change comes from one side.
     earlier, later = now - before, after - now
-    change = np.where(np.isnan(earlier), later, earlier) + np.where(np.isnan(later), earlier, later)
-    change = np.nan_to_num(change) / 2
-    shape = np.nan_to_num(later - earlier), np.abs(now)
-    return np.stack([now, now.conj(), change, change.conj(), *shape, np.ones_like(now)])
+    np.copyto(earlier, later, where=np.isnan(earlier))
+    np.copyto(later, earlier, where=np.isnan(later))
+    earlier[alone := np.isnan(earlier)] = 0
+    later[alone] = 0
+    change, shape = 0.5 * (earlier + later), (later - earlier, np.abs(now))
+    return [now, now.conj(), change, change.conj(), *shape, np.ones_like(now)]
 
 
 def _pieces(count: int) -> list[slice]:
@@ -46,7 +49,7 @@ class Correction:
         grams = np.zeros((len(cells), _TERMS, _TERMS), complex)
         moments = np.zeros((len(cells), _TERMS), complex)
         for piece in _pieces(len(hours)):
-            terms = _terms(runs, hours[piece], hours[piece], cells)
+            terms = np.stack(_terms(runs, hours[piece], hours[piece], cells))
             seen = np.isfinite(terms[0] + measured[piece])
             terms = np.where(seen, terms, 0).transpose(2, 0, 1)
             grams += terms.conj() @ terms.transpose(0, 2, 1)
@@ -59,7 +62,8 @@ class Correction:
 
     def apply(self, runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> Vectors:
         """(*hours.shape, cell) by the newest runs at `known_at`; NaN where none reaches."""
-        return np.einsum("t...c,tc->...c", _terms(runs, known_at, hours, cells), self.coefficients)
+        terms = _terms(runs, known_at, hours, cells)
+        return reduce(np.add, map(np.multiply, terms, self.coefficients, strict=True))
 
     def past(self, runs: Runs, hours: Hours, cells: Index) -> HourlyVectors:
         """Each hour as it was known at that hour, so that it is the same for every later issue."""

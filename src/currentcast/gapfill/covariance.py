@@ -126,7 +126,7 @@ def _learned(field: HourlyVectors, between: Numbers, recipe: Recipe) -> Covarian
     """Modes of `between`, with their spectra in `field`, smoothed across neighbouring modes."""
     values, modes, left = _leading_eigen(between, MODES)
     waves = fft.fft(field, axis=0)
-    power = sum((np.ascontiguousarray(part) @ modes) ** 2 for part in (waves.real, waves.imag))
+    power = (waves.real.copy() @ modes) ** 2 + (waves.imag.copy() @ modes) ** 2
     rest = (np.vecdot(waves, waves).real - power.sum(axis=1)).clip(0)
     power = np.column_stack([power, rest if len(values) < len(modes) else power[:, -1]]) + 1e-12
     power /= power.mean(axis=0)
@@ -151,7 +151,8 @@ def _solve_gaps(field: HourlyVectors, gaps: Mask, covariance: Covariance, steps:
     precision, preconditioner = covariance.operator(-1), covariance.operator(1)
     values, mask = as_pairs(field.T.copy()), np.repeat(gaps.T, 2, axis=1).astype(np.float32, "C")
     residual = -precision(values) * mask
-    direction, previous, first = np.zeros_like(values), np.inf, 0.0
+    direction: Floats = np.zeros_like(values)
+    previous, first = np.inf, 0.0
     for _ in range(steps):
         smooth = preconditioner(residual)
         smooth *= mask

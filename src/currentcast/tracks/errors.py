@@ -62,7 +62,7 @@ class PastErrors:
 
     def __init__(self, model: Model, inputs: ForecastInputs, method: str) -> None:
         places, stand_ins = _thinned(model)
-        cells, self._model = model.trained_cells[places], _at_cells(model, places)
+        cells, self._model = model.trained_cells[places], model.at_cells(places)
         self._method = method if self._model.combination else "hybrid"
         self._moved_km, moves = _moves(self._model.lat, self._model.lon)
         self._layout = moves.take(stand_ins, axis=1)
@@ -155,21 +155,6 @@ def _moves(lat: Floats, lon: Floats) -> tuple[float, Index]:
 
 def _plane_km(lat: Floats, lon: Floats) -> Floats:
     return KM_PER_DEGREE * np.array([lat, wrapped(lon - lon[0]) * np.cos(np.radians(lat.mean()))])
-
-
-def _at_cells(model: Model, places: Index) -> Model:
-    """`Model.at_cells`, keeping what `combined` needs if the ocean model reaches any of them."""
-    small, cells = model.at_cells(places), model.trained_cells[places]
-    if (combination := model.combination) is None:
-        return small
-    modelled = combination.remainder.trained_cells
-    _, among, own = np.intersect1d(cells, modelled, return_indices=True)
-    if not own.size:
-        return small
-    remainder = combination.remainder.at_cells(own)
-    remainder = replace(remainder, lat=small.lat, lon=small.lon, trained_cells=among)
-    kept = replace(combination, correction=combination.correction.at(own), remainder=remainder)
-    return replace(small, combination=kept)
 
 
 class _NearestSeen:

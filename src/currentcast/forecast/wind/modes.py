@@ -6,9 +6,19 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
-from currentcast.core.arrays import NO_VECTOR, Degrees, Floats, Hours, Index, Mask, Vectors, Windows
+from currentcast.core.arrays import (
+    NO_VECTOR,
+    Degrees,
+    Floats,
+    Hours,
+    Index,
+    Mask,
+    Vectors,
+    Windows,
+    as_pairs,
+)
 from currentcast.forecast.hours import LEADS, carry_forward, evenly_spaced, vectors
-from currentcast.forecast.regression import mean_present, power
+from currentcast.forecast.regression import mean_present
 from currentcast.forecast.runs import Runs
 from currentcast.gapfill.gaussian import positions_km
 from currentcast.som.subspace import EOF_SAMPLES, leading_eofs
@@ -17,6 +27,7 @@ MOST_MODES = 12
 FADE_HOURS = 24  # how fast the wind decays to its daily cycle after the end of a run
 LEAST_POINTS = 0.1  # the share of its points without which a record is missing
 WIND_VARIANCE, STRESS_VARIANCE = 0.995, 0.98  # the shares that the modes must hold
+_VALUES_AT_ONCE = 30_000  # so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -34,8 +45,12 @@ class WindModes:
         if not (np.array_equal(lat, self.lat) and np.array_equal(lon, self.lon)):
             nearest = KDTree(positions_km(lat, lon)).query(positions_km(self.lat, self.lon))[1]
             wind = wind.take(nearest, axis=1)
+        step = max(_VALUES_AT_ONCE // len(self.lat), 1)
+        return np.vstack([self._reduce(x) for x in np.split(wind, range(step, len(wind), step))])
+
+    def _reduce(self, wind: Vectors) -> Vectors:
         wind = _complete(wind)
-        speed = np.sqrt(power(wind))
+        speed = np.abs(wind)
         sums = [
             wind @ self.wind_patterns.conj().T,
             (wind * speed) @ self.stress_patterns.conj().T,
@@ -52,9 +67,9 @@ class WindModes:
 
 def _complete(wind: Vectors) -> Vectors:
     """Give missing points their record's mean, unless too few of its points are present."""
-    seen = np.isfinite(wind)
-    if seen.all():
+    if np.isfinite(as_pairs(wind)).all():
         return wind
+    seen = np.isfinite(wind)
     mean = mean_present(wind, axis=1)
     mean[seen.mean(axis=1) < LEAST_POINTS] = NO_VECTOR
     return np.where(seen & np.isfinite(mean)[:, None], wind, mean[:, None])
