@@ -11,6 +11,7 @@ from pathlib import Path
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 # Each part's scripts with their arguments. Peers are compared on one thread.
 PARTS = {
+    "real": ["real_files.py"],
     "cycles": ["cycles.py"],
     "stages": ["stages.py"],
     "years": ["years.py"],

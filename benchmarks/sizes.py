@@ -25,6 +25,8 @@ SIZES = {
     "paper": {"cells": 600, "days": 300},
     "cells": {"cells": 6000, "days": 300},
     "years": {"cells": 600, "days": 3000},
+    "season": {"cells": 600, "days": 60},
+    "season-cells": {"cells": 6000, "days": 60},
     "one-year": {"cells": 600, "days": 365},
     "ten-years": {"cells": 600, "days": 3650},
     "national": {"cells": 20000, "days": 300, "sites": 40},

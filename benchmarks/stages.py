@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from sizes import END, parser, sea_of, services, workspace
-from timing import Cost, command, job, table
+from timing import CALLS, Cost, command, job, table
 
 from currentcast.core.timesteps import DAY, HOUR
 from currentcast.simulation.files import write_region
@@ -20,17 +20,22 @@ DAYS_BACK = {"ingest": 3, "fill": 3, "train": 3, "forecast": 3, "verify": 0, "mo
 def currents(interface: str, region: Path) -> dict[str, Cost]:
     costs = {name: job(interface, name, region, LAST - n * DAY) for name, n in DAYS_BACK.items()}
     if interface == "python":
-        costs["open_product"] = job(interface, "open_product", region, LAST)
+        costs |= {name: job(interface, name, region, LAST - 3 * DAY) for name in CALLS}
     if interface == "command":
         out = region.parent
         costs |= {
             "export forecast": command("export", region, "forecast", "--to", out / "forecast.nc"),
             "export totals": command("export", region, "totals", "--to", out / "totals.nc"),
+            "export analysis": command("export", region, "analysis", "--to", out / "analysis.nc"),
+            "export forcing": command("export", region, "forcing", "--to", out / "forcing.nc"),
             "report": command("report", region, "--to", out / "site", "--at", LAST),
             "status": command("status", region, "--at", LAST),
             "audit": command("audit", region),
             "housekeeping": command("housekeeping", region),
-            "hindcast, 30 days": command("hindcast", region, "--train-end", LAST - 30 * DAY),
+            "hindcast, 10 days": command("hindcast", region, "--train-end", LAST - 10 * DAY),
+            "check": command("check", region),
+            "check --settings": command("check", region, "--settings"),
+            "retract": command("retract", region, max(out.glob("totals/**/*.nc"))),
             "inspect": command("inspect", min(out.glob("wind/*"))),
             "--help": command("--help"),
         }
@@ -47,7 +52,9 @@ def waves(interface: str, region: Path) -> dict[str, Cost]:
 
 
 def main() -> None:
-    arguments = parser(__doc__, ["mooring", "paper", "cells", "years", "waves"], [])
+    arguments = parser(
+        __doc__, ["season", "season-cells"], ["mooring", "paper", "cells", "years", "waves"]
+    )
     arguments.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
     options = arguments.parse_args()
     with services(options.stores):

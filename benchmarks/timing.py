@@ -13,6 +13,8 @@ from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 
+import currentcast
+
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the services and records
 
 # Each job's tasks, and its flow.
@@ -28,6 +30,12 @@ JOBS = {
     "monitor": (["monitor.monitor"], "stages.monitor"),
     "cycle": ([], "cycle.cycle"),
     "waves": (["waves.ingest_waves", "waves.train_waves", "waves.estimate_waves"], "waves.waves"),
+}
+# What only Python offers, as functions of a region and a time.
+CALLS = {
+    "read totals": lambda region, _: region.read("totals")["u"].values,
+    "to_grid": lambda region, _: currentcast.to_grid(region.read("filled")[["u", "v"]]),
+    "plot_map": lambda region, _: currentcast.plot_map(region.read("filled")).figure.canvas.draw(),
 }
 
 
@@ -89,11 +97,8 @@ def _inside(interface: str, name: str, region: str, at: str) -> None:
         module, attribute = path.rsplit(".", 1)
         return getattr(import_module(f"currentcast.{package}.{module}"), attribute)
 
-    if name == "open_product":
-        from currentcast import open_product
-        from currentcast.config.loading import load_region
-
-        steps = [lambda region, _: open_product(load_region(region).store, "totals")["u"].values]
+    if name in CALLS:
+        steps = [lambda file, at: CALLS[name](currentcast.open_region(file), at)]
     elif interface == "flow":
         steps = [find("flows", JOBS[name][1])]
         import_module("prefect").flow(lambda: None, name="start")()
