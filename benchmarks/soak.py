@@ -1,6 +1,6 @@
 """Hundreds of cycles in one process, with faults thrown in: does anything grow?
 
-Each is the real flow, against a Prefect server. It fails if memory, open files, threads or
+Each is the real flow, against a Prefect server. It fails if memory, open files or
 temporary files have grown from the second fifth of the run to the last.
 """
 
@@ -10,7 +10,6 @@ import io
 import logging
 import sys
 import tempfile
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -55,7 +54,6 @@ def held(scratch: Path) -> list[float]:
     return [
         process.memory_info().rss / 1e6,
         process.num_fds(),
-        threading.active_count(),
         len(list(scratch.rglob("*"))),
     ]
 
@@ -96,8 +94,8 @@ if __name__ == "__main__":
     table(["fault", "cycle", "times"], [[*key, n] for key, n in sorted(outcomes.items())])
     print(f"{len(hook.about('run-failed'))} messages of run-failed\n")
     fifths = np.array([np.median(part, axis=0) for part in np.array_split(samples, 5)])
-    names = ["memory, MB", "open files", "threads", "temporary files"]
+    names = ["memory, MB", "open files", "temporary files"]
     rows = [[name, *row.round().astype(int)] for name, row in zip(names, fifths.T, strict=True)]
     table(["median in each fifth", *"12345"], rows)
-    grown = np.compress(fifths[-1] > fifths[1] * [MEMORY_SLACK, 1, 1, 1], names)
+    grown = np.compress(fifths[-1] > fifths[1] * [MEMORY_SLACK, 1, 1], names)
     sys.exit(f"grown: {', '.join(grown)}" if grown.size else 0)

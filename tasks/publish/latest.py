@@ -1,5 +1,6 @@
 """The latest forecast and its forcing, at their stable addresses in the store."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,6 +26,7 @@ lazy from currentcast.tasks.publish.issued import Issued
 
 ADDRESS, FORCING = "latest/forecast.nc", "latest/forcing.nc"
 MAP_MARGIN_DEGREES = 0.5
+_DRAWING = ThreadPoolExecutor(1)  # Matplotlib keeps its fonts open for each thread that has drawn
 
 
 def publish_latest(context: StageContext) -> bool:
@@ -57,7 +59,8 @@ def picture(context: StageContext) -> bytes:
     """The latest forecast as a PNG map."""
     forecast = _latest_forecast(context.outputs.snapshot())
     bounds = box_around(forecast["lat"].values, forecast["lon"].values, MAP_MARGIN_DEGREES)
-    return forecast_map(forecast, land_polygons(bounds, context.region.land))
+    land = land_polygons(bounds, context.region.land)
+    return _DRAWING.submit(forecast_map, forecast, land).result()
 
 
 def _latest_entry(snapshot: Snapshot) -> IssuedForecast | None:

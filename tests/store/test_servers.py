@@ -139,11 +139,11 @@ def test_a_cycle_asks_for_nothing_that_the_last_one_had(s3, server, serverless, 
 
     region = write_mooring(tmp_path, *mooring(6), store=s3)
     objects_read(1)
-    partitions._cache.clear()
+    partitions.forget_reads()
     assert objects_read(2) == []
     for copy in (tmp_path / "prefect/currentcast/objects").glob("*/*"):
         copy.write_bytes(b"spoiled")
-    partitions._cache.clear()
+    partitions.forget_reads()
     assert objects_read(3) != []
     for hour in (2, 3):
         cli("audit", region, "--issue", at(5, hour))

@@ -49,7 +49,7 @@ def parse_shard[E: Record](store: Store, name: str, data: bytes, entry: type[E])
 
 
 @lru_cache(maxsize=256)
-def _shard[E: Record](url: str, name: str, entry: type[E]) -> dict[str, E]:
+def read_shard[E: Record](url: str, name: str, entry: type[E]) -> dict[str, E]:
     store = Store(url)
     data = store.backend.read_checked(name, checksum_in(name), spared=True)
     return parse_shard(store, name, data, entry)
@@ -180,7 +180,7 @@ class Snapshot:
 
     def _month[E: Record](self, product: Product[Any, E], month: str) -> dict[str, E]:
         name = self.shards(product).get(month)
-        return _shard(self.store.url, name, product.entry) if name else {}
+        return read_shard(self.store.url, name, product.entry) if name else {}
 
 
 class Transaction(Snapshot):

@@ -21,7 +21,7 @@ from currentcast.core.errors import DamagedError
 from currentcast.records.variables import CF_ATTRIBUTES
 from currentcast.store.catalogue import Product, product_named
 from currentcast.store.checksums import checksum, checksum_in, new_name
-from currentcast.store.manifest import Store
+from currentcast.store.manifest import Store, read_shard
 from currentcast.store.packing import compressor, packed_encoding
 
 METADATA = "zarr.json"
@@ -181,6 +181,13 @@ def read_partition(store: Store, path: str, variables: Sequence[str] | None = No
         dataset = load(Partition(store, path), variables)
     _remember(key, dataset)
     return dataset
+
+
+def forget_reads() -> None:
+    """Free the partitions and shards in memory, of which the next cycle replaces the newest."""
+    with _cache_lock:
+        _cache.clear()
+    read_shard.cache_clear()
 
 
 def _only(dataset: xr.Dataset, variables: Sequence[str] | None) -> xr.Dataset:
