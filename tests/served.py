@@ -27,7 +27,7 @@ class Served:
     def restart():
         """Forget what a new process would not know."""
         partitions._cache.clear()
-        manifest._shard.cache_clear()
+        manifest.read_shard.cache_clear()
 
     def publish_site(self):
         publish_site(StageContext.of(self.region, datetime.fromisoformat(at(33))))
