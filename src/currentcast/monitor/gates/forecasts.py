@@ -23,8 +23,10 @@ def judge_forecast(
 ) -> Verdict:
     """Judge what one issue would publish, without trusting what the forecaster says of itself."""
     issue = issued["issue_time"].values[0]
-    method = issued["forecaster"].values.tolist().index(issued.attrs["published"])
-    speed = np.hypot(*(issued[name].values[method, 0][:, trained_cells] for name in "uv"))
+    # `combined` is built on `hybrid`, so a fault in either counts.
+    judged = np.isin(issued["forecaster"].values, ["hybrid", issued.attrs["published"]])
+    u, v = (issued[name].values[judged, 0][..., trained_cells] for name in "uv")
+    speed = np.hypot(u, v).max(axis=0)
     lacking = ~np.isfinite(speed + issued["radius90"].values[0][:, trained_cells])
     basis = np.array(BASES)[issued["basis"].values[0]]
     times = inputs.totals["time"].values
