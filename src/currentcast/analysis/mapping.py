@@ -84,7 +84,8 @@ def _map(
         cells = slice(start, start + _CELLS_AT_ONCE)
         east, north = with_boxes(cells)
         vectors[:, cells] = amplitudes @ east.T + 1j * (amplitudes @ north.T)
-    return np.where(np.isnan(errors), NO_VECTOR, vectors), errors
+    vectors[np.isnan(errors)] = NO_VECTOR
+    return vectors, errors
 
 
 def _thinned(positions: Positions, spacing_km: float) -> tuple[Index, csr_array]:

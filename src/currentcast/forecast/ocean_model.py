@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from currentcast.core.arrays import NO_VECTOR, HourlyVectors, Hours, Index, Vectors
+from currentcast.core.arrays import NO_VECTOR, HourlyVectors, Hours, Index, Numbers, Vectors
 from currentcast.forecast.regression import solve_ridge
 from currentcast.forecast.runs import Runs
 
@@ -16,7 +16,7 @@ _TERMS = 7
 _HOURS_AT_ONCE = 256
 
 
-def _terms(runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> list[Vectors]:
+def _terms(runs: Runs, known_at: ArrayLike, hours: Hours, cells: Index) -> list[Numbers]:
     """Each on (..., cell): the model's w, and what else the measured one is regressed on.
 
     Conjugates let each axis have a gain of its own, the change shifts the phase, the curvature

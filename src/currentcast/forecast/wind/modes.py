@@ -56,7 +56,7 @@ class WindModes:
             (wind * speed) @ self.stress_patterns.conj().T,
             speed.sum(axis=1, keepdims=True),
         ]
-        return np.hstack(sums) / np.float32(len(self.lat))
+        return (np.hstack(sums) / len(self.lat)).astype(np.complex64, copy=False)
 
     def missing(self, hours: Hours) -> WindWindows:
         """Windows of hours that no run reaches."""
