@@ -6,7 +6,7 @@ import fsspec
 from regions import at, cli, snapshot_of
 
 from currentcast import open_product
-from currentcast.store import manifest, partitions
+from currentcast.store import partitions
 from currentcast.store.sweep import named
 from currentcast.tasks.publish.site import publish_site
 from currentcast.tasks.shared.context import StageContext
@@ -26,8 +26,7 @@ class Served:
     @staticmethod
     def restart():
         """Forget what a new process would not know."""
-        partitions._cache.clear()
-        manifest.read_shard.cache_clear()
+        partitions.forget_reads()
 
     def publish_site(self):
         publish_site(StageContext.of(self.region, datetime.fromisoformat(at(33))))
