@@ -133,9 +133,10 @@ def test_an_upload_has_the_one_checksum_that_r2_allows_and_forbids_stale_caches(
 
 def test_a_cycle_asks_for_nothing_that_the_last_one_had(s3, server, serverless, tmp_path):
     def objects_read(hour):
-        server.requests.clear()
+        asked = []
+        server.quirk = lambda request: asked.append((request.command, request.path))
         serverless(cycle)(str(region), datetime.fromisoformat(at(5, hour)))
-        return [r.path for r in server.requests if r.command == "GET" and ".zarr/" in r.path]
+        return [path for command, path in asked if command == "GET" and ".zarr/" in path]
 
     region = write_mooring(tmp_path, *mooring(6), store=s3)
     objects_read(1)

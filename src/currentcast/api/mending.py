@@ -4,7 +4,8 @@ from contextlib import suppress
 from functools import partial
 
 from currentcast.api.ingesting import ingest_everything
-from currentcast.core.errors import NotEnoughData
+from currentcast.core.errors import NotEnoughData, StoreError
+from currentcast.core.log import log
 from currentcast.store.catalogue import FORECAST, SCORES, SITE, TOTALS, WAVE_MODELS, WAVES
 from currentcast.store.history import newest_hour
 from currentcast.store.manifest import Bound
@@ -70,6 +71,9 @@ def _refresh(context: StageContext, wave_days: Days, waves_end: Bound = None) ->
         estimate_waves(
             context, min(*wave_days, waves_end or context.at), waves_end, only_changed=True
         )
-    publish_latest(context)
+    try:
+        publish_latest(context)
+    except StoreError as error:  # what the forcing was made from may be among the losses
+        log.warning(f"latest/ is not whole until the next forecast: {error}")
     if built := snapshot.state(SITE).at:
         publish_site(context.as_of(built))

@@ -11,7 +11,7 @@ from currentcast.records.base import Partitioned, Record
 from currentcast.store import catalogue
 from currentcast.store.backend import ROOT, SPARE
 from currentcast.store.catalogue import PRODUCTS, Product
-from currentcast.store.checksums import NAME, checksum_in
+from currentcast.store.checksums import NAME, age_in, checksum_in
 from currentcast.store.manifest import Store, Transaction, parse_shard
 from currentcast.store.partitions import METADATA, read_partition
 from currentcast.store.registry import CURRENTS_REGISTRY, WAVES_REGISTRY
@@ -46,7 +46,8 @@ def mend_root(store: Store) -> str:
 def _objects(store: Store, product: Product, suffix: str) -> list[str]:
     """A product's shards or partitions, named or not, the oldest first."""
     names = (file.removesuffix(f"/{METADATA}") for file in store.backend.files(product.name))
-    return [f"{product.name}/{n}" for n in names if NAME.fullmatch(n) and n.endswith(suffix)]
+    found = [f"{product.name}/{n}" for n in names if NAME.fullmatch(n) and n.endswith(suffix)]
+    return sorted(found, key=age_in)
 
 
 def _recover_states(transaction: Transaction) -> None:

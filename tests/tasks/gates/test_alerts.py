@@ -20,11 +20,11 @@ def open_alerts(region, time):
 
 
 def with_a_hole(issued):
-    issued["u"][0, 0, 40] = np.nan
+    issued["u"].loc["hybrid"][0, 40] = np.nan
 
 
 def too_fast(issued):
-    issued["v"][0, 0, 40] = 7
+    issued["v"].loc["hybrid"][0, 40] = 7
 
 
 def claiming_radar(issued):

@@ -8,11 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 import xarray as xr
-from regions import at, listing
+from regions import at, listing, snapshot_of
 from served import PRODUCTS
 from stack import PATH, REPOSITORY, need
 
 from currentcast.core.errors import StoreError
+from currentcast.store.manifest import Store
+from currentcast.store.rebuilding import mend_root
 
 ON_DISK = pytest.mark.parametrize("store_url", ["disk"], indirect=True)
 
@@ -37,6 +39,17 @@ def test_a_lost_root_is_refused_and_then_rebuilt(served, copies):
     served.run("check", "--repair")
     assert_as_before(served, before)
     assert "by model 2024-01-13T00" in served.run("forecast", "--at", at(34))
+
+
+def test_the_newest_shards_are_found_whatever_dates_a_copy_gave_them(served):
+    before = snapshot_of(served.region).root["products"]
+    for name in sorted(served.fs.glob(f"{served.path}/*/*.json"), reverse=True):
+        served.fs.pipe_file(name, served.fs.cat_file(name))
+    served.remove("manifest.json", "spare/manifest.json")
+    mend_root(Store(served.url, "mooring"))
+    after = snapshot_of(served.region).root["products"]
+    for product in ("kept", "totals", "forecast"):
+        assert after[product]["shards"] == before[product]["shards"]
 
 
 def test_a_lost_chunk_is_an_error_and_an_alert_until_its_files_are_read_again(served):
