@@ -26,7 +26,7 @@ from currentcast.flows.cycle import cycle
 from regions import mooring, write_mooring, write_table  # isort: skip
 from webhook import Webhook  # isort: skip
 
-FIRST_DAYS = 10
+FIRST_DAYS = 40  # more than a forecast reads, so that a cycle's work is the same throughout
 FAULTS = ("typo", "root damaged", "bad file", "webhook down", "none", "none", "none", "none")
 EVERY = 5  # cycles between draws from FAULTS
 MEMORY_SLACK = 1.05

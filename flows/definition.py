@@ -19,6 +19,7 @@ from currentcast.config.loading import load_region, locate
 from currentcast.core.errors import CurrentcastError, InputError
 from currentcast.core.files import redact
 from currentcast.core.log import log
+from currentcast.core.process import give_back_memory
 from currentcast.store.partitions import forget_reads
 from currentcast.tasks.monitor.failures import beat, tell, telling_failure
 from currentcast.tasks.shared.context import to_hour
@@ -92,6 +93,7 @@ def region_flow[**P](name: str, *, minutes: int) -> Callable[[Callable[P, None]]
             if name in HOURLY:
                 beat(region_file, name)
                 forget_reads()
+                give_back_memory()
 
         return flow(name=name, flow_run_name=_run_name, timeout_seconds=60 * minutes)(guarded)
 

@@ -5,6 +5,7 @@ import gc
 import os
 import threading
 import time
+lazy import ctypes
 
 # Dask has the cores. BLAS threads gain little here, and halve the speed of two jobs side by side.
 ONE_BLAS_THREAD = frozendict(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
@@ -14,6 +15,12 @@ def collect_seldom() -> None:
     """Imports make a great many lasting objects, which the collector would walk again and again."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def give_back_memory() -> None:
+    """The GNU C library keeps what threads have freed, so a long-lived process would creep up."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def become_helper() -> None:
