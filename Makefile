@@ -8,8 +8,9 @@ SYNC := $(BIN)/uv sync --quiet --frozen --inexact --compile-bytecode --python $(
 demo: install
 	$(BIN)/currentcast demo $(ARGS)
 
+# Three workers for two cores, and in the files' order: the tests of services mostly wait, and are long.
 test: install-dev
-	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadscope --no-loadscope-reorder $(ARGS)
 
 lint: install-dev lint-js
 	$(BIN)/ruff check .
